@@ -1,0 +1,178 @@
+"""Debian's own Postfix and Dovecot, on loopback, from the packages that `scripts/install test` unpacks.
+
+Each runs in private mount and process namespaces: its files appear under /usr there and nowhere else, it resolves
+names from files alone, and all its processes end with the first.
+"""
+import imaplib
+import os
+import socket
+import subprocess
+import unittest
+from pathlib import Path
+
+from .loopback import free_port
+from .waiting import PATIENCE, eventually
+
+UNPACKED = Path.home() / ".cache/waypost/peers"
+NOBODY = 65534  # both refuse to handle mail as root
+
+
+class Peer:
+    def __init__(self, check, name):
+        if os.geteuid() != 0:
+            raise unittest.SkipTest(f"starting {name} needs root")
+        assert (UNPACKED / name).is_dir(), f"{name} is not unpacked: run `scripts/install test`"
+        self.check, self.name, self.port = check, name, free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self.folder = check.folder / name
+        self.mail = self.folder / "mail"
+        self.mail.mkdir(parents=True)
+        self.folder.chmod(0o755)
+        os.chown(self.mail, NOBODY, NOBODY)
+
+    def start(self, command):
+        (self.folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
+        script = f"""
+            mount -t overlay overlay -o 'lowerdir={UNPACKED / self.name}/usr:/usr' /usr
+            mount --bind nsswitch.conf /etc/nsswitch.conf
+            {command}"""
+        with open(self.folder / "log", "ab") as log:
+            process = subprocess.Popen(["unshare", "--mount", "--pid", "--kill-child", "sh", "-ec", script],
+                                       cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log, umask=0o022)
+        self.check.addCleanup(process.wait)
+        self.check.addCleanup(process.kill)
+
+        def greets():
+            assert process.poll() is None, f"{self.name} stopped:\n{self.log()}"
+            with socket.socket() as probe:
+                probe.settimeout(PATIENCE)
+                return probe.connect_ex(("127.0.0.1", self.port)) == 0 and probe.recv(512).startswith(b"220")
+
+        eventually(greets, f"{self.name} greets", 3 * PATIENCE)
+
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+
+class Postfix(Peer):
+    """The final destination of bob@example.org. It insists on STARTTLS and on strict syntax, and relays nothing."""
+
+    SERVICES = """\
+cleanup unix n - n - 0 cleanup
+qmgr unix n - n 300 1 qmgr
+rewrite unix - - n - - trivial-rewrite
+bounce unix - - n - 0 bounce
+defer unix - - n - 0 bounce
+trace unix - - n - 0 bounce
+proxymap unix - - n - - proxymap
+virtual unix - n n - - virtual
+error unix - - n - - error
+retry unix - - n - - error
+anvil unix - - n - 1 anvil
+tlsmgr unix - - n - 1 tlsmgr
+postlog unix-dgram n - n - 1 postlogd
+"""
+
+    def __init__(self, check):
+        super().__init__(check, "postfix")
+        check.certificate()
+        etc = self.folder / "etc"
+        for folder in (etc, self.folder / "queue"):
+            folder.mkdir(0o755)
+        (etc / "main.cf").write_text(f"""\
+compatibility_level = 3.6
+myhostname = postfix.example.org
+inet_interfaces = 127.0.0.1
+inet_protocols = ipv4
+queue_directory = {self.folder}/queue
+data_directory = {self.folder}/data
+meta_directory = {UNPACKED}/postfix/etc/postfix
+maillog_file = {self.folder}/log
+maillog_file_prefixes = {self.folder}
+mail_owner = daemon
+setgid_group = mail
+mydestination =
+mynetworks =
+alias_maps =
+default_transport = error
+smtpd_peername_lookup = no
+smtpd_tls_security_level = encrypt
+smtpd_tls_chain_files = {check.folder}/key.pem, {check.folder}/cert.pem
+smtpd_helo_required = yes
+smtpd_helo_restrictions = reject_invalid_helo_hostname, reject_non_fqdn_helo_hostname
+smtpd_data_restrictions = reject_unauth_pipelining
+strict_rfc821_envelopes = yes
+virtual_mailbox_domains = example.org
+virtual_mailbox_base = {self.mail}
+virtual_mailbox_maps = inline:{{bob@example.org=bob/}}
+virtual_uid_maps = static:{NOBODY}
+virtual_gid_maps = static:{NOBODY}
+""")
+        (etc / "master.cf").write_text(f"{self.address} inet n - n - - smtpd\n{self.SERVICES}")
+        for settings in etc.iterdir():
+            os.utime(settings, (0, 0))  # Postfix waits for a file that has only just been written
+        self.start(f"/usr/sbin/postfix -c '{etc}' start-fg")
+
+    def delivered(self, count=1):
+        """Bob's messages, with the line ends that they had on the wire."""
+        def files():
+            return sorted(self.mail.glob("bob/new/*"))
+
+        eventually(lambda: len(files()) >= count, f"Postfix delivers {count} message(s)")
+        return [path.read_bytes().replace(b"\n", b"\r\n") for path in files()]
+
+
+class Dovecot(Peer):
+    """LMTP and IMAP for ann, cy and di at example.com, with Maildirs laid out under `mail` as Waypost's are."""
+
+    def __init__(self, check, mail=None):
+        super().__init__(check, "dovecot")
+        self.imap_port, self.lmtp_socket = free_port(), self.folder / "run/lmtp"
+        account = f"{{PLAIN}}secret:{NOBODY}:{NOBODY}::{self.mail}"
+        (self.folder / "users").write_text("".join(f"{user}@example.com:{account}\n" for user in ("ann", "cy", "di")))
+        (self.folder / "users").chmod(0o644)
+        (self.folder / "dovecot.conf").write_text(f"""\
+protocols = imap lmtp
+listen = 127.0.0.1
+hostname = dovecot.example.com
+base_dir = {self.folder}/run
+state_dir = {self.folder}/state
+log_path = /dev/stderr
+ssl = no
+default_internal_user = daemon
+default_internal_group = daemon
+default_login_user = nobody
+mail_location = maildir:{mail or self.mail}/%d/%n
+passdb {{
+  driver = passwd-file
+  args = {self.folder}/users
+}}
+userdb {{
+  driver = passwd-file
+  args = {self.folder}/users
+}}
+service imap-login {{
+  inet_listener imap {{
+    port = {self.imap_port}
+  }}
+}}
+service lmtp {{
+  inet_listener lmtp {{
+    port = {self.port}
+  }}
+}}
+""")
+        self.start("/usr/sbin/dovecot -F -c dovecot.conf")
+
+    @staticmethod
+    def hand_over(folder):
+        """Gives Maildirs that root wrote to the user who reads mail."""
+        subprocess.run(["chown", "-R", f"{NOBODY}:{NOBODY}", folder], check=True)
+
+    def fetch(self, user):
+        """The messages that IMAP shows in the user's inbox."""
+        with imaplib.IMAP4("127.0.0.1", self.imap_port, timeout=PATIENCE) as imap:
+            imap.login(f"{user}@example.com", "secret")
+            status, [count] = imap.select()
+            assert status == "OK", f"{count}\n{self.log()}"
+            return [imap.fetch(str(n + 1), "(BODY.PEEK[])")[1][0][1] for n in range(int(count))]
