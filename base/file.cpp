@@ -1,0 +1,92 @@
+#include "base/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <system_error>
+
+namespace waypost {
+
+void throw_file_error(std::string_view action, const Path& path) {
+    const int error = errno;
+    throw std::system_error(error, std::generic_category(), fmt::format("cannot {} {}", action, path.string()));
+}
+
+File::File(Path path, int flags, mode_t mode)
+    : path_(std::move(path)), descriptor_(::open(path_.c_str(), flags | O_CLOEXEC, mode)) {
+    if (descriptor_ < 0) throw_file_error("open", path_);
+}
+
+File File::adopt(int descriptor, Path name) {
+    if (descriptor < 0) throw_file_error("open", name);
+    File file;
+    file.path_ = std::move(name);
+    file.descriptor_ = descriptor;
+    return file;
+}
+
+File& File::operator=(File&& other) noexcept {
+    std::swap(path_, other.path_);
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+}
+
+File::~File() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+void File::write(std::string_view bytes) const {
+    while (!bytes.empty()) {
+        const auto written = ::write(descriptor_, bytes.data(), bytes.size());
+        if (written < 0 && errno != EINTR) throw_file_error("write", path_);
+        if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+    }
+}
+
+std::size_t File::read(std::span<char> buffer) const {
+    std::size_t filled = 0;
+    while (filled < buffer.size()) {
+        const auto count = ::read(descriptor_, buffer.data() + filled, buffer.size() - filled);
+        if (count == 0) break;
+        if (count < 0 && errno != EINTR) throw_file_error("read", path_);
+        if (count > 0) filled += static_cast<std::size_t>(count);
+    }
+    return filled;
+}
+
+void File::sync() const {
+    if (::fsync(descriptor_) != 0) throw_file_error("sync", path_);
+}
+
+std::uint64_t File::size() const {
+    struct stat status{};
+    if (::fstat(descriptor_, &status) != 0) throw_file_error("examine", path_);
+    return static_cast<std::uint64_t>(status.st_size);
+}
+
+void sync_folder(const Path& folder) {
+    File(folder, O_RDONLY | O_DIRECTORY).sync();
+}
+
+void make_folders(const Path& folder) {
+    std::error_code ignored;
+    if (is_directory(folder, ignored)) return;
+    const Path parent = absolute(folder).parent_path();
+    make_folders(parent);
+    if (::mkdir(folder.c_str(), 0700) != 0 && (errno != EEXIST || !is_directory(folder, ignored)))
+        throw_file_error("create", folder);
+    sync_folder(parent);
+}
+
+std::string read_file(const Path& path) {
+    const File file(path, O_RDONLY);
+    std::string text;
+    std::array<char, 16384> buffer{};
+    while (const auto count = file.read(buffer)) text.append(buffer.data(), count);
+    return text;
+}
+
+}  // namespace waypost

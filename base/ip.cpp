@@ -1,0 +1,84 @@
+#include "base/ip.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace waypost {
+namespace {
+
+constexpr std::array<unsigned char, 12> v4_prefix{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF};
+constexpr unsigned v4_prefix_bits = 96;
+
+}  // namespace
+
+std::optional<Ip> Ip::parse(std::string_view text) {
+    if (text.find('\0') != std::string_view::npos) return std::nullopt;
+    const std::string terminated(text);
+    Ip ip;
+    std::ranges::copy(v4_prefix, ip.bytes.begin());
+    if (inet_pton(AF_INET, terminated.c_str(), &ip.bytes[v4_prefix.size()]) == 1) return ip;
+    if (inet_pton(AF_INET6, terminated.c_str(), ip.bytes.data()) == 1) return ip;
+    return std::nullopt;
+}
+
+bool Ip::is_v4() const {
+    return std::equal(v4_prefix.begin(), v4_prefix.end(), bytes.begin());
+}
+
+std::string Ip::text() const {
+    if (is_v4()) return fmt::format("{}.{}.{}.{}", bytes[12], bytes[13], bytes[14], bytes[15]);
+    std::array<char, INET6_ADDRSTRLEN> buffer{};
+    return inet_ntop(AF_INET6, bytes.data(), buffer.data(), buffer.size());
+}
+
+std::string Ip::literal() const {
+    return fmt::format("[{}{}]", is_v4() ? "" : "IPv6:", text());
+}
+
+std::optional<Network> Network::parse(std::string_view text) {
+    const auto [address, length] = cut_at(text, '/');
+    const auto ip = Ip::parse(address);
+    if (!ip) return std::nullopt;
+    if (address.size() == text.size()) return Network{*ip};
+    const unsigned skipped = address.find(':') == std::string_view::npos ? v4_prefix_bits : 0;
+    const auto bits = parse_number<unsigned>(length);
+    if (!bits || *bits > 128 - skipped) return std::nullopt;
+    return Network{*ip, *bits + skipped};
+}
+
+bool Network::contains(const Ip& ip) const {
+    if (ip.is_v4() && bits < v4_prefix_bits) return false;  // ::/0 says nothing about IPv4 clients
+    const unsigned whole = bits / 8, rest = bits % 8;
+    return std::equal(base.bytes.begin(), base.bytes.begin() + whole, ip.bytes.begin()) &&
+           (rest == 0 || (base.bytes.at(whole) ^ ip.bytes.at(whole)) >> (8 - rest) == 0);
+}
+
+std::string Network::text() const {
+    if (bits == 128) return base.text();
+    return fmt::format("{}/{}", base.text(), base.is_v4() ? bits - v4_prefix_bits : bits);
+}
+
+std::optional<HostPort> HostPort::parse(std::string_view text, std::optional<std::uint16_t> default_port) {
+    std::string_view host = text, rest;
+    if (text.starts_with('[')) {
+        if (text.find(']') == std::string_view::npos) return std::nullopt;
+        std::tie(host, rest) = cut_at(text.substr(1), ']');
+    } else if (!Ip::parse(text)) {
+        host = cut_at(text, ':').first;
+        rest = text.substr(host.size());
+    }
+    if (!rest.empty() && rest[0] != ':') return std::nullopt;
+    const auto port = rest.empty() ? default_port : parse_number<std::uint16_t>(rest.substr(1));
+    if (host.empty() || !port || *port == 0) return std::nullopt;
+    return HostPort{std::string(host), *port};
+}
+
+std::string HostPort::text() const {
+    return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
+}
+
+}  // namespace waypost

@@ -1,0 +1,42 @@
+// Addresses and networks as values, so that configuration and policy need no Asio.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace waypost {
+
+// An IPv4 address is held in its IPv4-mapped form, so a client is the same whichever socket it reached.
+struct Ip {
+    std::array<unsigned char, 16> bytes{};
+
+    static std::optional<Ip> parse(std::string_view text);
+    bool is_v4() const;
+    std::string text() const;
+    std::string literal() const;  // [192.0.2.1] or [IPv6:2001:db8::1] (RFC 5321 section 4.1.3)
+    auto operator<=>(const Ip&) const = default;
+};
+
+struct Network {
+    Ip base;
+    unsigned bits = 128;  // of the mapped form
+
+    static std::optional<Network> parse(std::string_view text);  // 192.0.2.0/24, 2001:db8::/32 or one address
+    bool contains(const Ip& ip) const;
+    std::string text() const;
+    bool operator==(const Network&) const = default;
+};
+
+struct HostPort {
+    std::string host;  // a name, or an address without brackets
+    std::uint16_t port = 0;
+
+    static std::optional<HostPort> parse(std::string_view text, std::optional<std::uint16_t> default_port = {});
+    std::string text() const;
+    auto operator<=>(const HostPort&) const = default;
+};
+
+}  // namespace waypost

@@ -1,0 +1,66 @@
+// The server's logs. Lines are written by a thread of their own, so a slow disk or a full pipe never holds up mail.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "base/names.hpp"
+#include "base/text.hpp"
+
+namespace waypost::log {
+
+enum class Level { debug, info, warning, error, off };
+constexpr auto names_of(Level) {
+    return words("debug", "info", "warning", "error", "off");
+}
+
+enum class Component { server, receive, categorizer, queues, delivery, dns, storage, admin };
+constexpr auto names_of(Component) {
+    return words("server", "receive", "categorizer", "queues", "delivery", "dns", "storage", "admin");
+}
+
+enum class Format { text, json };
+constexpr auto names_of(Format) {
+    return words("text", "json");
+}
+
+struct Settings {
+    Level level = Level::info;
+    std::map<Component, Level> levels;
+    Format format = Format::text;
+    std::filesystem::path directory;  // of the protocol and connectivity logs
+    std::filesystem::path file;       // of the main log; standard error if empty
+    bool connectivity = true;
+    std::uint64_t rotate_size = 50_MB;
+    std::size_t rotate_count = 5;
+};
+
+void configure(const Settings& settings);  // at start and at each reload
+void flush();
+
+Level level_of(Component component);
+void set_level(Component component, Level level);
+
+void write(Level level, Component component, std::string_view text);
+
+// A line for NAME.log in the log directory. `tag` says which conversation or queue it belongs to.
+void write_to(const std::string& name, std::string_view tag, std::string_view text);
+
+template <Level level>
+struct Writer {
+    template <class... Args>
+    void operator()(Component component, fmt::format_string<Args...> format, Args&&... args) const {
+        if (level >= level_of(component)) write(level, component, fmt::format(format, std::forward<Args>(args)...));
+    }
+};
+inline constexpr Writer<Level::debug> debug;
+inline constexpr Writer<Level::info> info;
+inline constexpr Writer<Level::warning> warning;
+inline constexpr Writer<Level::error> error;
+
+using enum Component;
+
+}  // namespace waypost::log

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <charconv>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace waypost {
+
+// Protocol words are ASCII, so these ignore the locale and leave other bytes alone.
+std::string lower(std::string_view text);
+bool same_word(std::string_view a, std::string_view b);
+bool starts_with_word(std::string_view text, std::string_view word);
+bool is_ascii(std::string_view text);
+
+bool is_utf8(std::string_view text);
+std::string fold_case(std::string_view text);  // for comparing what people write, in any script
+
+std::string_view trim(std::string_view text);
+std::vector<std::string_view> split(std::string_view text, char separator);  // without empty parts
+std::pair<std::string_view, std::string_view> cut_at(std::string_view text, char separator);
+
+// One line of valid UTF-8 that cannot drive a terminal, end a log line or start a header: white space becomes a
+// space, and other control characters and bad bytes become U+FFFD. Longer text is cut to `limit` bytes.
+std::string printable(std::string_view text, std::size_t limit = std::string::npos);
+
+std::size_t display_width(std::string_view printable_text);
+std::string cut_to_width(std::string_view printable_text, std::size_t width);  // ends in "…" if it was cut
+std::vector<std::string> wrap(std::string_view text, std::size_t width);       // at spaces
+
+std::string base64(std::string_view bytes);
+std::string shell_word(std::string_view text);  // quoted, where a shell would need that
+
+template <class Number>
+std::optional<Number> parse_number(std::string_view text) {
+    Number number{};
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+    return number;
+}
+
+constexpr std::uint64_t operator""_KB(unsigned long long count) {
+    return count << 10U;
+}
+constexpr std::uint64_t operator""_MB(unsigned long long count) {
+    return count << 20U;
+}
+
+std::optional<std::uint64_t> parse_size(std::string_view text);   // 256KB, 1.5MB, or plain bytes
+std::string exact_size(std::uint64_t bytes);                      // as parse_size reads it
+std::string rough_size(std::uint64_t bytes);                      // "1.2 MB"
+std::string counted(std::uint64_t count, std::string_view noun);  // "1 message", "2 messages"
+
+// "; did you mean 'x'?" for the known word that `word` is most likely a slip for, else nothing.
+std::string suggestion(std::string_view word, std::span<const std::string_view> known);
+
+}  // namespace waypost

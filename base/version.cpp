@@ -1,0 +1,9 @@
+#include "base/version.hpp"
+
+namespace waypost {
+
+std::string_view version() {
+    return WAYPOST_VERSION;
+}
+
+}  // namespace waypost

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/message.hpp"
+
+namespace waypost::categorizer {
+
+// What the agents made of a message.
+struct Verdict {
+    enum class Kind { pass, reject, defer, damaged };
+
+    Kind kind = Kind::pass;
+    std::string reason;                  // names the agent
+    std::optional<Message> replacement;  // on a pass; its body is ready to be stored
+};
+
+}  // namespace waypost::categorizer

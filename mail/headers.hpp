@@ -1,0 +1,32 @@
+// Reads a message's header block (RFC 5322 section 2.2) without changing it. Lines end in CRLF.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace waypost {
+
+struct Header {
+    std::string_view name;
+    std::string_view value;  // still folded
+};
+
+struct HeaderBlock {
+    std::vector<Header> headers;
+    std::size_t size = 0;  // in bytes, without the empty line that ends it
+
+    // The block ends at an empty line, or at the first line that is no header.
+    static HeaderBlock of(std::string_view message);
+
+    std::size_t count(std::string_view name) const;
+    std::string first(std::string_view name) const;  // unfolded; empty if there is none
+};
+
+// Whether headers can go straight on top of this text. If not, it is all body and needs an empty line first.
+bool begins_with_headers(std::string_view message);
+
+std::string decode_header(const std::string& value);  // RFC 2047 to printable UTF-8
+std::string encode_header(std::string_view text);     // and back, folded
+
+}  // namespace waypost

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "base/time.hpp"
+#include "mail/address.hpp"
+#include "mail/dsn_request.hpp"
+#include "mail/status.hpp"
+
+namespace waypost {
+
+enum class Source { smtp, dsn };
+constexpr auto names_of(Source) {
+    return words("smtp", "dsn");
+}
+
+enum class Priority { low, normal, high };
+constexpr auto names_of(Priority) {
+    return words("low", "normal", "high");
+}
+
+// A message's bytes as they came: CRLF lines, no dot stuffing. Stored once, whatever the number of next hops.
+struct Body {
+    std::int64_t key = 0;
+    std::uint64_t size = 0;
+    std::uint64_t checksum = 0;
+    bool in_file = false;
+    // All of a small body, or the start of one in a file, which is enough for a DSN. Null until it is loaded.
+    std::shared_ptr<const std::string> text;
+};
+
+struct Message {
+    std::string id;
+    Address sender;
+    Time received;
+    Priority priority = Priority::normal;
+
+    Source source = Source::smtp;
+    std::string listener, client_ip, user;
+    bool trusted = false;
+
+    bool eight_bit = false, utf8 = false;  // BODY=8BITMIME, SMTPUTF8
+    Return dsn_return = Return::unspecified;
+    std::string envelope_id;  // ENVID, as xtext
+
+    std::string subject, message_id;  // for people to find it by
+    std::string added_headers;        // go on top of the body
+    Body body;
+
+    std::uint64_t size() const { return added_headers.size() + body.size; }
+
+    // Who sent it, for sharing a queue and for back pressure.
+    std::string origin() const {
+        if (!user.empty()) return user;
+        return client_ip.empty() ? std::string(name_of(source)) : client_ip;
+    }
+};
+
+// How an attempt ended for one recipient.
+struct Outcome {
+    Status status;
+    std::string host;  // name and port of the host whose reply the status is; empty if it is Waypost's own
+
+    std::string text() const { return host.empty() ? status.text : host + " said: " + status.line(); }
+    bool operator==(const Outcome&) const = default;
+};
+
+struct Recipient {
+    Address address;
+    std::string original;  // ORCPT, as type;xtext
+    Notify notify;
+    std::string mailbox;  // the configured mailbox that it was resolved to, which a resubmit must not expand again
+    Outcome last;         // of the last attempt; code 0 before the first
+};
+
+}  // namespace waypost

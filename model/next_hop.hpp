@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/ip.hpp"
+#include "base/names.hpp"
+#include "model/retry_policy.hpp"
+
+namespace waypost {
+
+enum class DeliveryType { smart_host, dns, lmtp, maildir };
+constexpr auto names_of(DeliveryType) {
+    return words("smart_host", "dns", "lmtp", "maildir");
+}
+
+enum class TlsPolicy { none, opportunistic, required, verify, implicit };
+constexpr auto names_of(TlsPolicy) {
+    return words("none", "opportunistic", "required", "verify", "implicit");
+}
+
+// The defaults are those of RFC 5321 section 4.5.3.2, which sets none for connecting.
+struct Timeouts {
+    Duration connect = 30s;
+    Duration command = 5min;  // the greeting too
+    Duration data_block = 3min;
+    Duration data_end = 10min;
+};
+
+// How mail leaves: a connector or a store, without the rules for choosing it.
+struct Outlet {
+    std::string name;
+    DeliveryType type = DeliveryType::dns;
+    std::vector<HostPort> hosts;  // smart hosts, or the LMTP server
+    std::uint16_t port = 25;      // of MX hosts
+    std::filesystem::path path;   // the Maildir root, or the LMTP socket
+    TlsPolicy tls = TlsPolicy::opportunistic;
+    std::filesystem::path ca_file;      // instead of the system's authorities
+    std::vector<std::string> defer_on;  // replies that hold the whole queue, such as a provider's quota
+    std::size_t max_connections = 20;
+    Timeouts timeouts;
+    RetryPolicy retry;
+    bool protocol_log = false;
+
+    bool is_store() const { return type == DeliveryType::lmtp || type == DeliveryType::maildir; }
+};
+
+struct NextHop {
+    std::shared_ptr<const Outlet> outlet;
+    std::string domain;  // for delivery by MX
+
+    std::string queue() const { return domain.empty() ? outlet->name : outlet->name + '/' + domain; }
+    std::string text() const;  // the domain, hosts or folder
+};
+
+}  // namespace waypost

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/cause.hpp"
+#include "model/message.hpp"
+
+namespace waypost {
+
+// The queues that are no next hop. The last two hold finished mail, for `message restore` and `message replay`.
+inline constexpr std::string_view submission_queue = "Submission", unreachable_queue = "Unreachable",
+                                  poison_queue = "Poison", removed_queue = "Removed", delivered_queue = "Delivered";
+
+constexpr bool holds_finished_mail(std::string_view queue) {
+    return queue == removed_queue || queue == delivered_queue;
+}
+
+constexpr bool is_next_hop(std::string_view queue) {
+    return queue != submission_queue && queue != unreachable_queue && queue != poison_queue &&
+           !holds_finished_mail(queue);
+}
+
+// Of a queue or a solution. `active` is never stored: after a restart nothing is.
+enum class QueueStatus { ready, active, retry, suspended };
+constexpr auto names_of(QueueStatus) {
+    return words("ready", "active", "retry", "suspended");
+}
+
+struct Suspension {
+    std::string by;
+    Time at;
+    std::string reason;
+};
+
+struct SolutionKey {
+    std::string id;
+    std::int64_t part = 0;
+    auto operator<=>(const SolutionKey&) const = default;
+};
+
+// The part of a message's recipients that shares one next hop. Each solution has its own copy of the envelope, so
+// that it can be read, changed and moved without the others.
+struct Solution {
+    Message message;
+    std::int64_t part = 0;
+    std::vector<Recipient> recipients;
+
+    std::string queue{submission_queue};
+    QueueStatus status = QueueStatus::ready;
+    Time turn;  // its place in the line
+    std::optional<Suspension> suspension;
+    std::string redirect;   // the connector that an operator chose
+    bool screened = false;  // the agents have seen it
+
+    Cause cause = Cause::backlog;
+    std::string last_error;
+    std::uint32_t retry_count = 0;  // failed attempts
+    std::uint32_t deferrals = 0;    // those that were this message's alone; each doubles its wait
+    Time last_attempt;
+    Time next_retry = never;
+
+    Time queued;   // when its time began to run: at acceptance, or when it was restored
+    Time revived;  // when it last came back from being held; it is then tried once, however old it is
+    Time expires = never;
+    bool delay_noticed = false;
+    Time due = never;  // when it next needs a look: to retry, notify, expire or be erased
+
+    SolutionKey key() const { return {message.id, part}; }
+};
+
+}  // namespace waypost

@@ -1,0 +1,111 @@
+#include "net/dns_answer.hpp"
+
+#include <arpa/nameser.h>
+#include <fmt/format.h>
+#include <resolv.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/text.hpp"
+
+namespace waypost::net {
+namespace {
+
+constexpr std::size_t longest_chain = 16;
+
+DnsAnswer failure(std::string error) {
+    return {.error = std::move(error)};
+}
+
+std::optional<std::string> name_at(const ns_msg& message, const unsigned char* at) {
+    std::array<char, NS_MAXDNAME> name{};
+    if (dn_expand(ns_msg_base(message), ns_msg_end(message), at, name.data(), name.size()) < 0) return std::nullopt;
+    return lower(name.data());
+}
+
+std::optional<std::vector<ns_rr>> records_in(ns_msg& message, ns_sect section) {
+    std::vector<ns_rr> records(ns_msg_count(message, section));
+    for (int i = 0; auto& record : records)
+        if (ns_parserr(&message, section, i++, &record) != 0) return std::nullopt;
+    return records;
+}
+
+bool add_record(DnsAnswer& answer, const ns_msg& message, const ns_rr& record) {
+    if (record.type == ns_t_mx) {
+        const auto host = record.rdlength > 2 ? name_at(message, record.rdata + 2) : std::nullopt;
+        if (host) answer.mail_hosts.push_back({ns_get16(record.rdata), *host});
+        return host.has_value();
+    }
+    if (record.rdlength != (record.type == ns_t_a ? 4 : 16)) return false;
+    Ip ip = *Ip::parse("0.0.0.0");
+    std::memcpy(&ip.bytes.at(ip.bytes.size() - record.rdlength), record.rdata, record.rdlength);
+    answer.addresses.push_back(ip);
+    return true;
+}
+
+// RFC 2308 section 5: a negative answer lives as long as the SOA beside it, and without one is not kept.
+Duration negative_ttl(ns_msg& message) {
+    for (const auto& record : records_in(message, ns_s_ns).value_or(std::vector<ns_rr>{}))
+        if (record.type == ns_t_soa) return std::min<Duration>(std::chrono::seconds(record.ttl), 5min);
+    return {};
+}
+
+}  // namespace
+
+int wire_type(DnsType type) {
+    return std::array{ns_t_a, ns_t_aaaa, ns_t_mx}.at(static_cast<std::size_t>(type));
+}
+
+std::string DnsAnswer::text() const {
+    if (kind == Kind::failed) return error;
+    std::vector<std::string> parts;
+    for (const auto& alias : aliases) parts.push_back("CNAME " + alias);
+    for (const auto& address : addresses) parts.push_back(address.text());
+    for (const auto& [preference, host] : mail_hosts)
+        parts.push_back(fmt::format("{} {}", preference, host.empty() ? "." : host));
+    if (empty()) parts.emplace_back(kind == Kind::no_such_domain ? "no such domain (NXDOMAIN)" : "no records");
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+DnsAnswer parse_dns_response(std::span<const unsigned char> response, std::string name, DnsType type) {
+    const auto malformed = [] { return failure("the DNS server's answer is malformed"); };
+    ns_msg message{};
+    if (ns_initparse(response.data(), static_cast<int>(response.size()), &message) != 0) return malformed();
+    const int code = ns_msg_getflag(message, ns_f_rcode);
+    if (code != ns_r_noerror && code != ns_r_nxdomain)
+        return failure(fmt::format("the DNS server answered with error {}", code));
+    const auto records = records_in(message, ns_s_an);
+    if (!records) return malformed();
+    // A server that does not recurse gives a referral, which must not pass for "no records" (RFC 2308 section 2.2).
+    if (records->empty() && ns_msg_getflag(message, ns_f_ra) == 0 && ns_msg_getflag(message, ns_f_aa) == 0)
+        return failure("the DNS server does not offer recursion");
+
+    DnsAnswer answer{.kind = code == ns_r_nxdomain ? DnsAnswer::Kind::no_such_domain : DnsAnswer::Kind::answered,
+                     .ttl = 1h,
+                     .authenticated = ns_msg_getflag(message, ns_f_ad) != 0};
+    const auto is_about = [&](const ns_rr& record, int wanted) {
+        return record.type == wanted && same_word(record.name, name);
+    };
+    const auto keep_no_longer = [&](const ns_rr& record) {
+        answer.ttl = std::min<Duration>(answer.ttl, std::chrono::seconds(record.ttl));
+    };
+    for (;;) {
+        const auto alias = std::ranges::find_if(*records, [&](auto& record) { return is_about(record, ns_t_cname); });
+        if (alias == records->end()) break;
+        const auto target = name_at(message, alias->rdata);
+        if (!target) return malformed();
+        if (answer.aliases.size() == longest_chain) return failure("its CNAME records form a loop");
+        name = answer.aliases.emplace_back(*target);
+        keep_no_longer(*alias);
+    }
+    for (const auto& record : *records) {
+        if (!is_about(record, wire_type(type))) continue;
+        if (!add_record(answer, message, record)) return malformed();
+        keep_no_longer(record);
+    }
+    if (answer.empty()) answer.ttl = std::min(answer.ttl, negative_ttl(message));
+    return answer;
+}
+
+}  // namespace waypost::net

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "base/ip.hpp"
+#include "base/time.hpp"
+
+namespace waypost::net {
+
+struct DnsSettings {
+    std::vector<HostPort> servers;  // the system's, if empty
+    Duration timeout = 2s;          // for the first of three rounds; each doubles it
+    bool operator==(const DnsSettings&) const = default;
+};
+
+}  // namespace waypost::net

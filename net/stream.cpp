@@ -1,0 +1,183 @@
+#include "net/stream.hpp"
+
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/local/stream_protocol.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/write.hpp>
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace waypost::net {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+constexpr std::size_t idle_buffer = 8_KB, transfer_buffer = 128_KB;
+
+}  // namespace
+
+Endpoint tcp_endpoint(const Ip& ip, std::uint16_t port) {
+    const asio::ip::address_v6 address(ip.bytes);
+    if (ip.is_v4()) return asio::ip::tcp::endpoint(make_address_v4(asio::ip::v4_mapped, address), port);
+    return asio::ip::tcp::endpoint(address, port);
+}
+
+Result<Endpoint> unix_endpoint(const std::filesystem::path& path) {
+    if (path.native().size() >= sizeof(sockaddr_un::sun_path)) return Error{"the path is too long for a socket"};
+    return Endpoint(asio::local::stream_protocol::endpoint(path.native()));
+}
+
+Ip address_of(const Endpoint& tcp) {
+    asio::ip::tcp::endpoint endpoint;
+    std::memcpy(endpoint.data(), tcp.data(), std::min(tcp.size(), endpoint.capacity()));
+    const auto address = endpoint.address();
+    return {(address.is_v4() ? make_address_v6(asio::ip::v4_mapped, address.to_v4()) : address.to_v6()).to_bytes()};
+}
+
+struct Stream::State : std::enable_shared_from_this<State> {
+    explicit State(Socket connection) : socket(std::move(connection)), timer(socket.get_executor()) {}
+
+    // Moving a deadline later only sets a variable: the timer finds out when it rings, and is set again.
+    void watch(Steady::time_point when) {
+        rings_at = when;
+        timer.expires_at(when);
+        timer.async_wait([weak = weak_from_this()](const ErrorCode& cancelled) {
+            if (const auto state = weak.lock(); state && !cancelled) state->ring();
+        });
+    }
+
+    void ring() {
+        const auto now = Steady::now();
+        if (now < deadline) return watch(deadline);
+        expired = true;
+        ErrorCode ignored;
+        socket.cancel(ignored);
+        watch(now + 100ms);  // an operation of several steps may have been between two
+    }
+
+    void send_at_once() {
+        ErrorCode not_tcp;
+        socket.set_option(asio::ip::tcp::no_delay(true), not_tcp);
+    }
+
+    Socket socket;
+    std::optional<asio::ssl::stream<Socket&>> tls;
+    asio::steady_timer timer;
+    Steady::time_point deadline, rings_at = Steady::time_point::max();
+    bool expired = false;
+};
+
+Stream::Stream(Socket socket) : state_(std::make_shared<State>(std::move(socket))) {
+    if (state_->socket.is_open()) state_->send_at_once();
+}
+
+Stream::~Stream() = default;
+
+void Stream::expires_after(Duration patience) {
+    state_->deadline = Steady::now() + patience;
+    state_->expired = false;
+    if (state_->deadline < state_->rings_at) state_->watch(state_->deadline);
+}
+
+bool Stream::timed_out() const {
+    return state_->expired;
+}
+
+Result<Done> Stream::outcome(const ErrorCode& error) const {
+    if (!error) return Done{};
+    if (timed_out()) return Error{"timed out"};
+    if (error == asio::error::eof || error == asio::ssl::error::stream_truncated) return Error{"connection closed"};
+    const auto text = error.message();
+    return Error{lower(text.substr(0, 1)) + text.substr(1)};
+}
+
+Async<Result<Done>> Stream::connect(Endpoint endpoint) {
+    const auto [error] = co_await state_->socket.async_connect(endpoint, as_values);
+    state_->send_at_once();
+    co_return outcome(error);
+}
+
+void Stream::begin_tls(const TlsContext& context) {
+    keep_last(0);
+    state_->tls.emplace(state_->socket, SSL_new(context.handle.get()));
+}
+
+Async<Result<Done>> Stream::accept_tls(TlsContext context) {
+    begin_tls(context);
+    const auto [error] = co_await state_->tls->async_handshake(asio::ssl::stream_base::server, as_values);
+    co_return outcome(error);
+}
+
+Async<Result<Done>> Stream::connect_tls(TlsContext context, std::string host) {
+    begin_tls(context);
+    SSL* const ssl = state_->tls->native_handle();
+    SSL_set1_host(ssl, host.c_str());  // a name or an address
+    if (!Ip::parse(host)) SSL_set_tlsext_host_name(ssl, host.data());
+    const auto [error] = co_await state_->tls->async_handshake(asio::ssl::stream_base::client, as_values);
+    const auto verdict = SSL_get_verify_result(ssl);
+    if (error && SSL_get_verify_mode(ssl) != SSL_VERIFY_NONE && verdict != X509_V_OK)
+        co_return Error{fmt::format("certificate not accepted: {}", X509_verify_cert_error_string(verdict))};
+    co_return outcome(error);
+}
+
+std::string Stream::tls_description() const {
+    if (!state_->tls) return {};
+    const SSL* const ssl = state_->tls->native_handle();
+    return fmt::format("{} {}", SSL_get_version(ssl), SSL_get_cipher_name(ssl));
+}
+
+// A buffer that a read has filled is too small for the transfer.
+void Stream::make_room() {
+    const auto unread = input();
+    if (end_ == capacity_ && (capacity_ < transfer_buffer || unread.size() == capacity_)) {
+        capacity_ = capacity_ == 0 ? idle_buffer : std::max(transfer_buffer, 2 * capacity_);
+        auto larger = std::make_unique_for_overwrite<char[]>(capacity_);
+        std::ranges::copy(unread, larger.get());
+        buffer_ = std::move(larger);
+    } else {
+        std::memmove(buffer_.get(), unread.data(), unread.size());
+    }
+    begin_ = 0;
+    end_ = unread.size();
+}
+
+void Stream::shrink() {
+    if (capacity_ <= idle_buffer || begin_ != end_) return;
+    buffer_.reset();
+    capacity_ = begin_ = end_ = 0;
+}
+
+Async<Result<Done>> Stream::read_more() {
+    make_room();
+    const auto room = asio::buffer(buffer_.get() + end_, capacity_ - end_);
+    const auto [error, size] = co_await (state_->tls ? state_->tls->async_read_some(room, as_values)
+                                                     : state_->socket.async_read_some(room, as_values));
+    end_ += size;
+    co_return outcome(error);
+}
+
+Async<Result<Done>> Stream::write(std::string_view bytes) {
+    // Asio's default would hand the kernel 64 KB at a time.
+    const auto all = [](const ErrorCode& error, std::size_t) -> std::size_t { return error ? 0 : SIZE_MAX; };
+    const auto buffer = asio::buffer(bytes);
+    const auto [error, size] = co_await (state_->tls ? async_write(*state_->tls, buffer, all, as_values)
+                                                     : async_write(state_->socket, buffer, all, as_values));
+    co_return outcome(error);
+}
+
+Async<> Stream::close_gracefully() {
+    expires_after(1s);
+    if (state_->tls) {
+        SSL_set_shutdown(state_->tls->native_handle(), SSL_RECEIVED_SHUTDOWN);  // so as not to wait for the peer's
+        co_await state_->tls->async_shutdown(as_values);
+        state_->tls.reset();
+    }
+    ErrorCode ignored;
+    state_->socket.shutdown(Socket::shutdown_send, ignored);
+    do {
+        keep_last(0);
+    } while (co_await read_more() && !timed_out());
+}
+
+}  // namespace waypost::net

@@ -1,0 +1,156 @@
+#include "queues/attempts.hpp"
+
+#include <algorithm>
+
+namespace waypost::queues {
+
+void Attempts::start(Entry& entry, std::function<void()> then) {
+    Solution& solution = entry.solution;
+    Attempt& attempt = attempts_[&entry];
+    attempt.activity = {.queue = solution.queue, .since = context_.now()};
+    attempt.then = std::move(then);
+    if (entry.queue->hop) {
+        attempt.activity.stage = "delivery";
+        return deliver(entry);
+    }
+    if (solution.queue != submission_queue) {
+        scheduler_.finished(entry);
+        moves_.resubmit(entry, "its connector or store is gone");
+        return finish(entry);
+    }
+    attempt.hold = context_.crash_watch.hold(solution.message.id);
+    if (context_.settings->has_agents && !solution.screened) return screen(entry, attempt);
+    screened(entry, {});
+}
+
+void Attempts::screen(Entry& entry, Attempt& attempt) {
+    attempt.activity.stage = "agents";
+    attempt.stop = {};
+    const auto on_agent = [this, &attempt](std::string agent) {
+        attempt.activity.agent = std::move(agent);
+        attempt.activity.since = context_.now();
+    };
+    const auto done = [this, &entry](categorizer::Verdict verdict) { screened(entry, std::move(verdict)); };
+    context_.workers.screen(entry.solution, {on_agent, done, attempt.stop.get_token()});
+}
+
+void Attempts::screened(Entry& entry, categorizer::Verdict verdict) {
+    using Kind = categorizer::Verdict::Kind;
+    scheduler_.finished(entry);
+    Solution& solution = entry.solution;
+    if (verdict.replacement) {
+        solution.message = std::move(*verdict.replacement);
+        ledger_.add(solution.message.body);
+        ledger_.save(entry);
+    }
+    solution.screened |= verdict.kind == Kind::pass;
+    if (attempts_.at(&entry).stop.stop_requested()) {
+        moves_.settle(entry);
+    } else if (verdict.kind == Kind::pass) {
+        moves_.categorize(entry);
+    } else if (verdict.kind == Kind::damaged) {
+        moves_.poison(entry, verdict.reason);
+    } else if (verdict.kind == Kind::reject) {
+        for (auto& recipient : solution.recipients) recipient.last = {{550, "5.7.1", verdict.reason}};
+        solution.message.dsn_return = Return::headers;  // it may be a virus
+        moves_.fail(entry, std::exchange(solution.recipients, {}));
+        moves_.settle(entry);
+    } else {
+        for (auto& recipient : solution.recipients) recipient.last = {{451, "4.7.0", verdict.reason}};
+        context_.record(EventKind::defer, solution, verdict.reason);
+        solution.cause = Cause::agent_deferred;
+        solution.last_error = std::move(verdict.reason);
+        solution.last_attempt = context_.now();
+        ++solution.retry_count;
+        moves_.defer(entry);
+        moves_.settle(entry);
+    }
+    finish(entry);
+}
+
+void Attempts::deliver(Entry& entry) {
+    const NextHop& hop = *entry.queue->hop;
+    const auto on_connected = [this, &entry] { scheduler_.connected(*entry.queue); };
+    const auto done = [this, &entry, hop](DeliveryResult result) { delivered(entry, hop, std::move(result)); };
+    context_.workers.deliver(hop, entry.solution, {on_connected, done});
+}
+
+void Attempts::delivered(Entry& entry, const NextHop& hop, DeliveryResult result) {
+    scheduler_.finished(entry);
+    Queue& queue = *entry.queue;
+    Solution& solution = entry.solution;
+    const bool host_failed = !result.failure.empty();
+    // What became of a hop that a reload has replaced says nothing about the new one.
+    const bool same_hop = queue.hop && queue.hop->outlet == hop.outlet;
+    if (host_failed && same_hop) scheduler_.failed(queue, result.cause, result.failure);
+    if (!host_failed && result.damage.empty()) scheduler_.succeeded(queue);
+
+    conclude_recipients(entry, hop, result);
+    if (!solution.recipients.empty() && !result.damage.empty()) {
+        moves_.poison(entry, result.damage);
+        return finish(entry);
+    }
+    if (!solution.recipients.empty()) {
+        moves_.record_outcomes(EventKind::defer, solution, solution.recipients);
+        solution.cause = host_failed ? result.cause : Cause::remote_deferred;
+        solution.last_error = host_failed ? result.failure : solution.recipients.front().last.text();
+        solution.last_attempt = context_.now();
+        ++solution.retry_count;
+        // A message that may have broken the connection must not be the queue's next probe, nor be tried in a loop.
+        if (result.in_transaction) solution.turn = context_.now();
+        if (!host_failed || (result.in_transaction && !queue.waiting())) moves_.defer(entry);
+        if (host_failed && solution.deferrals == 1 && solution.status == QueueStatus::retry)
+            solution.next_retry = std::min(solution.next_retry, context_.now() + hop.outlet->retry.glitch_interval);
+    }
+    moves_.settle(entry);
+    if (queue.waiting()) on_queue_waits(queue);
+    finish(entry);
+}
+
+// Leaves in the solution only the recipients that must be tried again.
+void Attempts::conclude_recipients(Entry& entry, const NextHop& hop, const DeliveryResult& result) {
+    Solution& solution = entry.solution;
+    std::vector<Recipient> sent, to_confirm, failed;
+    auto recipients = std::exchange(solution.recipients, {});
+    for (std::size_t i = 0; i < recipients.size(); ++i) {
+        Recipient& recipient = recipients[i];
+        const auto& verdict = result.verdicts.at(i);
+        recipient.last =
+            verdict
+                ? verdict->outcome
+                : Outcome{{451, result.cause == Cause::dns_failed ? "4.4.3" : "4.4.1", result.failure + result.damage}};
+        const Status& status = recipient.last.status;
+        if (status.ok() && recipient.notify.success && !verdict->hop_reports) to_confirm.push_back(recipient);
+        (status.ok() ? sent : status.permanent() ? failed : solution.recipients).push_back(std::move(recipient));
+    }
+    const bool local = hop.outlet->is_store();
+    moves_.record_outcomes(local ? EventKind::deliver : EventKind::send, solution, sent);
+    moves_.report(entry, to_confirm, local ? DsnAction::delivered : DsnAction::relayed);  // RFC 3461 section 5.2
+    moves_.retain(entry, std::move(sent), Cause::delivered);
+    moves_.fail(entry, std::move(failed));
+}
+
+void Attempts::finish(Entry& entry) {
+    const auto then = std::move(attempts_.at(&entry).then);
+    attempts_.erase(&entry);
+    run_afterwards(entry);
+    if (then) then();
+}
+
+void Attempts::cancel(const Entry& entry) {
+    if (const auto found = attempts_.find(&entry); found != attempts_.end()) found->second.stop.request_stop();
+}
+
+std::map<SolutionKey, Activity> Attempts::activities() const {
+    std::map<SolutionKey, Activity> all;
+    for (const auto& [entry, attempt] : attempts_) all.emplace(entry->solution.key(), attempt.activity);
+    return all;
+}
+
+std::set<SolutionKey> Attempts::active_keys() const {
+    std::set<SolutionKey> keys;
+    for (const auto& [entry, attempt] : attempts_) keys.insert(entry->solution.key());
+    return keys;
+}
+
+}  // namespace waypost::queues

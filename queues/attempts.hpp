@@ -1,0 +1,54 @@
+// Starts categorizer jobs and deliveries, and turns what comes back into moves.
+#pragma once
+
+#include "queues/moves.hpp"
+
+namespace waypost::queues {
+
+// What is being done with an active solution.
+struct Activity {
+    std::string queue;
+    std::string stage;  // agents or delivery
+    std::string agent;
+    Time since;  // of the stage, or of the agent
+};
+
+class Attempts {
+public:
+    Attempts(const Context& context, Ledger& ledger, Scheduler& scheduler, Moves& moves)
+        : context_(context), ledger_(ledger), scheduler_(scheduler), moves_(moves) {}
+
+    // The entry is active. `then` runs when it no longer is, perhaps at once.
+    void start(Entry& entry, std::function<void()> then = {});
+
+    // Stops its agent, if it has one. A delivery is never cut short: that could deliver it twice.
+    void cancel(const Entry& entry);
+
+    std::map<SolutionKey, Activity> activities() const;
+    std::set<SolutionKey> active_keys() const;
+
+    std::function<void(Queue&)> on_queue_waits;
+
+private:
+    struct Attempt {
+        Activity activity;
+        std::stop_source stop{std::nostopstate};
+        storage::CrashWatch::Hold hold;
+        std::function<void()> then;
+    };
+
+    void screen(Entry& entry, Attempt& attempt);
+    void screened(Entry& entry, categorizer::Verdict verdict);
+    void deliver(Entry& entry);
+    void delivered(Entry& entry, const NextHop& hop, DeliveryResult result);
+    void conclude_recipients(Entry& entry, const NextHop& hop, const DeliveryResult& result);
+    void finish(Entry& entry);
+
+    const Context& context_;
+    Ledger& ledger_;
+    Scheduler& scheduler_;
+    Moves& moves_;
+    std::map<const Entry*, Attempt> attempts_;
+};
+
+}  // namespace waypost::queues

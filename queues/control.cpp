@@ -1,0 +1,196 @@
+#include "queues/control.hpp"
+
+#include <fmt/format.h>
+
+namespace waypost::queues {
+namespace {
+
+std::string signed_by(std::string_view deed, const Order& order) {
+    return fmt::format("{} by {}{}{}", deed, order.by, order.reason.empty() ? "" : ": ", order.reason);
+}
+
+}  // namespace
+
+void Control::finish(const Done& done, std::size_t count, const std::string& error) {
+    if (!error.empty()) return done(Error{error});
+    ledger_.when_stored([done, count](const std::string& failure) {
+        if (failure.empty()) return done(count);
+        done(Error{"the change is in effect, but cannot be stored yet: " + failure});
+    });
+}
+
+void Control::command_queue(const std::string& id, const Order& order, Done done) {
+    if (!ledger_.storage_error().empty()) return done(Error{ledger_.storage_error()});
+    Queue& queue = ledger_.queue(id);
+    const auto held = static_cast<std::size_t>(queue.tally.count);
+    if (order.verb == Verb::retry && queue.suspension)
+        return done(Error{
+            fmt::format("queue {} is suspended; `waypost queue resume {}` lets its mail go", id, shell_word(id))});
+    if (order.dry_run) return done(held);
+
+    if (order.verb == Verb::suspend) {
+        if (!queue.suspension || !order.reason.empty())
+            queue.suspension = Suspension{order.by, context_.now(), order.reason};
+        ledger_.save(queue);
+        scheduler_.changed(queue);
+        return finish(done, held, "");
+    }
+    scheduler_.wake(queue);
+    if (order.verb == Verb::resume) {
+        queue.suspension.reset();
+        queue.resumed = context_.now();
+        ledger_.save(queue);
+        scheduler_.changed(queue);
+        return sweeper_.review(id, [this, done, held](const std::string& error) { finish(done, held, error); });
+    }
+    // Mail that comes back to this queue while it is being walked is behind the walk, and is not met again.
+    const auto count = std::make_shared<std::size_t>(0);
+    const auto action = [this, order, count](Entry& entry) {
+        if (!applies(order, entry)) return;
+        ++*count;
+        if (order.verb == Verb::resubmit || entry.solution.status == QueueStatus::retry ||
+            entry.solution.queue == unreachable_queue)
+            carry_out(order, entry);
+    };
+    sweeper_.walk(id, action, [this, done, count](const std::string& error) { finish(done, *count, error); });
+}
+
+void Control::command_messages(Targets targets, Order order, Done done) {
+    if (!ledger_.storage_error().empty()) return done(Error{ledger_.storage_error()});
+    step(std::make_shared<Job>(Job{std::move(targets), std::move(order), std::move(done)}));
+}
+
+void Control::step(const std::shared_ptr<Job>& job) {
+    const bool with_bodies = job->order.ndr || job->order.verb == Verb::redirect;  // a DSN quotes the message
+    ledger_.load(
+        {.which = storage::WithIds{job->targets.ids}, .with_bodies = with_bodies},
+        [this, job](const Ledger::Slice& slice) {
+            auto& [ids, only, queue] = job->targets;
+            const auto done = ids.begin() + static_cast<std::ptrdiff_t>(slice.loaded.ids_done);
+            for (const auto& id : std::span(ids.begin(), done)) {
+                for (Entry* entry : ledger_.in_memory(id)) {
+                    const Solution& solution = entry->solution;
+                    if ((only && !only->contains(solution.key())) || (!queue.empty() && solution.queue != queue))
+                        continue;
+                    if (entry->dropped() || !applies(job->order, *entry)) continue;
+                    ++job->count;
+                    if (!job->order.dry_run) carry_out(job->order, *entry);
+                }
+            }
+            ids.erase(ids.begin(), done);
+            if (!ids.empty() && slice.loaded.error.empty()) return step(job);
+            finish(job->done, job->count, slice.loaded.error);
+        });
+}
+
+bool Control::applies(const Order& order, const Entry& entry) {
+    const Solution& solution = entry.solution;
+    if (order.verb == Verb::restore) return solution.queue == removed_queue;
+    if (order.verb == Verb::replay) return solution.queue == delivered_queue;
+    if (holds_finished_mail(solution.queue)) return order.verb == Verb::remove && order.purge;
+    const bool suspended = solution.status == QueueStatus::suspended;
+    switch (order.verb) {
+    case Verb::resume: return suspended && !solution.recipients.empty();
+    case Verb::redirect: return solution.queue != poison_queue;
+    case Verb::remove: return true;
+    default: return !suspended;
+    }
+}
+
+void Control::carry_out(const Order& order, Entry& entry) {
+    Solution& solution = entry.solution;
+    if (order.verb == Verb::suspend) return suspend(order, entry);
+    if (order.verb == Verb::resume) return resume(order, entry);
+    if (entry.active()) {
+        // Should the server crash before the attempt ends, a message that is to be removed must not go out again.
+        if (order.verb == Verb::remove && !solution.suspension)
+            suspend({.by = order.by, .reason = "to be removed when its attempt ends"}, entry);
+        if (order.verb == Verb::redirect) solution.redirect = order.connector;
+        ledger_.save(entry);
+        entry.afterwards.emplace_back([this, order](Entry& later) {
+            if (applies(order, later)) carry_out(order, later);
+        });
+        return;
+    }
+    switch (order.verb) {
+    case Verb::remove: return remove(order, entry);
+    case Verb::redirect: return redirect(order, entry);
+    case Verb::restore:
+    case Verb::replay: return revive(order, entry);
+    default: break;
+    }
+    if (order.verb == Verb::resubmit || solution.queue == unreachable_queue) {
+        solution.redirect.clear();
+        return moves_.resubmit(entry, signed_by("resubmitted", order));
+    }
+    Moves::make_ready(solution);
+    solution.deferrals = 0;
+    scheduler_.wake(*entry.queue);
+    moves_.settle(entry);
+}
+
+void Control::suspend(const Order& order, Entry& entry) {
+    entry.solution.status = QueueStatus::suspended;
+    entry.solution.suspension = Suspension{order.by, context_.now(), order.reason};
+    context_.record(EventKind::suspend, entry.solution, signed_by("suspended", order));
+    attempts_.cancel(entry);
+    moves_.settle(entry);
+}
+
+void Control::resume(const Order& order, Entry& entry) {
+    Solution& solution = entry.solution;
+    solution.status = QueueStatus::ready;
+    solution.suspension.reset();
+    solution.next_retry = never;
+    solution.revived = context_.now();
+    context_.record(EventKind::resume, solution, signed_by("resumed", order));
+    if (solution.queue == poison_queue) {
+        solution.message.body.text.reset();  // so that it is read and checked again
+        return moves_.resubmit(entry, "released from Poison");
+    }
+    moves_.settle(entry);
+    if (!entry.active()) sweeper_.review(entry);
+}
+
+void Control::remove(const Order& order, Entry& entry) {
+    Solution& solution = entry.solution;
+    const auto detail = signed_by(order.purge ? "purged" : "removed", order);
+    context_.record(EventKind::remove, solution, detail);
+    // The operator's name and reason are not the sender's business.
+    for (auto& recipient : solution.recipients)
+        recipient.last = {{550, "5.3.2", "an administrator removed the message from the queue"}};
+    if (order.ndr && !holds_finished_mail(solution.queue)) {
+        if (order.purge || solution.queue == poison_queue) solution.message.body.text.reset();  // quote nothing of it
+        moves_.report(entry, solution.recipients, DsnAction::failed);
+    }
+    for (auto& recipient : solution.recipients) recipient.last.status.text = detail;
+    if (order.purge) {
+        ledger_.erase_thoroughly();
+    } else {
+        moves_.retain(entry, solution.recipients, Cause::removed);
+    }
+    moves_.drop(entry);
+}
+
+// Its time starts again, or mail that had expired would do so once more at its first failure.
+void Control::revive(const Order& order, Entry& entry) {
+    Solution& solution = entry.solution;
+    solution.turn = solution.queued = solution.revived = context_.now();
+    solution.retry_count = 0;
+    solution.delay_noticed = false;
+    for (auto& recipient : solution.recipients) {
+        recipient.last = {};
+        if (order.verb == Verb::replay) recipient.notify.success = false;  // the sender has heard of it
+    }
+    moves_.resubmit(entry, signed_by(order.verb == Verb::restore ? "restored" : "replayed", order));
+}
+
+void Control::redirect(const Order& order, Entry& entry) {
+    Solution& solution = entry.solution;
+    solution.redirect = order.connector;
+    context_.record(EventKind::redirect, solution, signed_by("redirected to connector " + order.connector, order));
+    if (solution.queue == submission_queue) return moves_.settle(entry);
+    moves_.categorize(entry);
+}
+
+}  // namespace waypost::queues

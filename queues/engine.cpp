@@ -1,0 +1,99 @@
+#include "queues/engine.hpp"
+
+#include <fmt/format.h>
+
+namespace waypost::queues {
+namespace {
+
+constexpr Duration cleaning_interval = 1min;
+
+}  // namespace
+
+Engine::Engine(Context context, storage::Store& store, const storage::StoredState& state)
+    : context_(std::move(context)),
+      ledger_(context_, store, state),
+      scheduler_(context_, ledger_),
+      moves_(context_, ledger_, scheduler_),
+      attempts_(context_, ledger_, scheduler_, moves_),
+      sweeper_(context_, ledger_, scheduler_, moves_, attempts_),
+      trials_(context_, ledger_, scheduler_, moves_, attempts_),
+      control_(context_, ledger_, scheduler_, moves_, attempts_, sweeper_),
+      next_cleaning_(context_.now() + cleaning_interval) {
+    ledger_.on_damage = [this](Entry& entry, const std::string& damage) {
+        const auto& queue = entry.solution.queue;
+        if (queue != poison_queue && !holds_finished_mail(queue)) moves_.poison(entry, damage);
+    };
+    wake_all();
+}
+
+void Engine::accept(Solution solution, std::function<void(const std::string&)> done) {
+    solution.turn = solution.queued = solution.message.received;
+    moves_.set_times(solution);
+    ledger_.accept(std::move(solution), [this, done = std::move(done)](Entry* entry, const std::string& error) {
+        done(error);
+        if (entry == nullptr) return;
+        const Solution& stored = entry->solution;
+        context_.record(EventKind::receive, stored,
+                        fmt::format("{} bytes from {} on listener {}", stored.message.size(), stored.message.client_ip,
+                                    stored.message.listener));
+        moves_.next_due = std::min(moves_.next_due, stored.due);
+        scheduler_.offer(*entry);
+    });
+}
+
+// While results cannot be stored, each further delivery would be one more that a crash repeats.
+bool Engine::paused() const {
+    return stopping_ || trials_.in_progress() || !ledger_.storage_error().empty();
+}
+
+void Engine::run() {
+    if (!paused()) {
+        scheduler_.wake_those_due();
+        while (Entry* entry = scheduler_.next()) attempts_.start(*entry);
+        scheduler_.refill();
+        sweeper_.run();
+    }
+    const Time now = context_.now();
+    if (ledger_.flush_time() <= now) ledger_.flush();
+    if (next_cleaning_ <= now) {
+        ledger_.forget_unused_queues();
+        next_cleaning_ = now + cleaning_interval;
+    }
+}
+
+Time Engine::next_wakeup() const {
+    const Time own = std::min(ledger_.flush_time(), next_cleaning_);
+    return paused() ? own : std::min({own, scheduler_.next_wakeup(), sweeper_.next_wakeup()});
+}
+
+void Engine::reconfigure(std::shared_ptr<const Settings> settings, Sweeper::Done done) {
+    const bool same = settings->fingerprint == context_.settings->fingerprint;
+    context_.settings = std::move(settings);
+    ledger_.find_hops();
+    if (same) return done("");
+    wake_all();  // the change may be the cure
+    sweeper_.review("", std::move(done));
+}
+
+void Engine::clock_jumped() {
+    next_cleaning_ = context_.now();
+    sweeper_.renew_grace();
+    wake_all();
+    sweeper_.review("");
+}
+
+void Engine::wake_all() {
+    for (auto& [id, queue] : ledger_.queues()) scheduler_.wake(queue);
+}
+
+Snapshot Engine::snapshot() {
+    Snapshot snapshot{.activities = attempts_.activities(),
+                      .suspects = {trials_.suspects().begin(), trials_.suspects().end()},
+                      .storage_error = ledger_.storage_error()};
+    for (const auto& [id, queue] : ledger_.queues())
+        snapshot.queues.push_back(
+            {static_cast<const QueueRecord&>(queue), queue.active.size(), queue.entered, queue.left});
+    return snapshot;
+}
+
+}  // namespace waypost::queues

@@ -1,0 +1,63 @@
+// The queue engine: all queue state, on one thread, with no socket, file or clock of its own.
+//
+// Its driver calls run() after anything has called into it or one of its callbacks, and at next_wakeup().
+#pragma once
+
+#include "queues/control.hpp"
+#include "queues/trials.hpp"
+
+namespace waypost::queues {
+
+// The engine at one moment, for people.
+struct Snapshot {
+    struct QueueState : QueueRecord {
+        std::size_t active = 0;
+        std::uint64_t entered = 0, left = 0;  // since the queue came into memory
+    };
+
+    std::vector<QueueState> queues;
+    std::map<SolutionKey, Activity> activities;
+    std::vector<std::string> suspects;
+    std::string storage_error;
+};
+
+class Engine {
+public:
+    Engine(Context context, storage::Store& store, const storage::StoredState& state);
+
+    // `done` gets an empty error once the message is synced and counted.
+    void accept(Solution solution, std::function<void(const std::string& error)> done);
+
+    void run();
+    Time next_wakeup() const;
+
+    // `done` runs when queued mail agrees with the new settings.
+    void reconfigure(std::shared_ptr<const Settings> settings, Sweeper::Done done);
+    void clock_jumped();
+    void set_storage_error(const std::string& error) { ledger_.set_storage_error(error); }
+
+    // Starts no more work. Results are still taken.
+    void stop() { stopping_ = true; }
+    bool idle() const { return scheduler_.active() == 0; }
+
+    Control& control() { return control_; }
+    Ledger& ledger() { return ledger_; }
+    Snapshot snapshot();
+
+private:
+    bool paused() const;
+    void wake_all();
+
+    Context context_;
+    Ledger ledger_;
+    Scheduler scheduler_;
+    Moves moves_;
+    Attempts attempts_;
+    Sweeper sweeper_;
+    Trials trials_;
+    Control control_;
+    Time next_cleaning_;
+    bool stopping_ = false;
+};
+
+}  // namespace waypost::queues

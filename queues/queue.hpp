@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <set>
+#include <utility>
+
+#include "model/next_hop.hpp"
+#include "model/queue_record.hpp"
+
+namespace waypost::queues {
+
+struct Queue;
+
+// A solution that is in memory. While it is, this copy is the truth and its row may lag behind.
+struct Entry {
+    enum class Place { loose, window, active };  // a loose one leaves memory once its row is up to date
+
+    Solution solution;
+    Place place = Place::loose;
+    Queue* queue = nullptr;  // the one that counts it; null once it is dropped
+
+    // What was asked of it while it was active, and happens if the attempt leaves any of it.
+    std::vector<std::function<void(Entry&)>> afterwards;
+
+    // The ledger's.
+    std::int64_t counted_bytes = 0, stored_body = 0;
+    bool changed = false;
+    std::uint64_t written_in = 0;
+
+    // The scheduler's.
+    std::size_t window_bytes = 0;
+
+    bool active() const { return place == Place::active; }
+    bool dropped() const { return queue == nullptr; }
+};
+
+inline void run_afterwards(Entry& entry) {
+    for (const auto& action : std::exchange(entry.afterwards, {}))
+        if (!entry.dropped()) action(entry);
+}
+
+struct Queue : QueueRecord {
+    std::optional<NextHop> hop;  // none for Submission and its like, or if the connector has gone
+
+    // The ready solutions that are in memory. The rest wait on disk, if `backlog` is set.
+    std::deque<Entry*> window;
+    std::size_t window_bytes = 0;
+    bool backlog = false, loading = false;
+    std::string last_lane;
+
+    std::set<Entry*> active;
+    std::size_t concurrency = 0;  // zero until its first attempt
+    bool in_line = false, hungry = false;
+
+    Time resumed;
+    bool spared = false;  // it has overdue mail that waits for the result of one more attempt
+
+    std::uint64_t entered = 0, left = 0;
+    bool used = true;  // since the last look for queues to forget
+};
+
+}  // namespace waypost::queues

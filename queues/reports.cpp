@@ -1,0 +1,80 @@
+#include "queues/reports.hpp"
+
+#include <fmt/format.h>
+
+#include "model/ids.hpp"
+#include "storage/bodies.hpp"
+
+namespace waypost::queues {
+namespace {
+
+// A report is for reading, and a large one could be refused in its turn.
+constexpr std::uint64_t largest_returned = 128_KB;
+
+bool wants(const Notify& notify, DsnAction action) {
+    if (action == DsnAction::failed) return notify.failure;
+    return action == DsnAction::delayed ? notify.delay : notify.success;
+}
+
+// Never a bounce of a bounce (RFC 5321 section 6.1). The operator's copy is no bounce, but it has none of its own.
+std::vector<Recipient> readers(const Settings& settings, const Message& message, DsnAction action) {
+    std::vector<Recipient> all;
+    if (!message.sender.is_null()) all.push_back({message.sender});
+    if (settings.ndr_copy && action == DsnAction::failed && message.source != Source::dsn)
+        all.push_back({*settings.ndr_copy});
+    return all;
+}
+
+DsnRecipient entry_for(const Recipient& recipient, DsnAction action) {
+    Status status = recipient.last.status;
+    if (status.enhanced.empty()) status.enhanced = fmt::format("{}.0.0", status.code / 100);
+    const auto host = HostPort::parse(cut_at(recipient.last.host, ' ').first);
+    return {recipient.address, recipient.original, action, std::move(status), host ? host->host : ""};
+}
+
+}  // namespace
+
+std::optional<Solution> make_report(const Settings& settings, const Solution& about,
+                                    std::span<const Recipient> recipients, DsnAction action, Time now) {
+    const Message& original = about.message;
+    Dsn dsn;
+    for (const auto& recipient : recipients) {
+        if (!wants(recipient.notify, action)) continue;
+        auto& entry = dsn.recipients.emplace_back(entry_for(recipient, action));
+        if (entry.remote_host.empty()) entry.status.text = recipient.last.text();
+    }
+    if (dsn.recipients.empty()) return std::nullopt;
+    Solution report{.recipients = readers(settings, original, action)};
+    if (report.recipients.empty()) return std::nullopt;
+
+    dsn.id = new_message_id();
+    dsn.hostname = settings.hostname;
+    dsn.to = report.recipients.front().address;
+    dsn.now = now;
+    dsn.original_id = original.id;
+    dsn.subject = original.subject;
+    dsn.message_id = original.message_id;
+    dsn.envelope_id = original.envelope_id;
+    dsn.arrived = original.received;
+    dsn.expires = about.expires;
+    dsn.wanted = original.dsn_return;
+    dsn.text = original.added_headers + (original.body.text ? *original.body.text : "");
+    dsn.whole = original.body.text && !original.body.in_file &&
+                (original.body.size <= largest_returned || dsn.wanted == Return::full);
+
+    auto text = compose(dsn);
+    report.message = {.id = dsn.id,
+                      .received = now,
+                      .source = Source::dsn,
+                      .trusted = true,
+                      .eight_bit = !is_ascii(text),
+                      .utf8 = !dsn.to.ascii(),
+                      .subject = subject_of(dsn),
+                      .message_id = message_id_of(dsn),
+                      .body = storage::small_body(std::move(text))};
+    report.turn = report.queued = now;
+    report.screened = true;  // an agent that rejects or defers mail must not keep the news of it from the sender
+    return report;
+}
+
+}  // namespace waypost::queues

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "mail/dsn.hpp"
+#include "model/solution.hpp"
+#include "queues/settings.hpp"
+
+namespace waypost::queues {
+
+// The DSN about these recipients, as a new message; nothing if nobody wants or may get one. Each recipient's
+// `last` is its status.
+std::optional<Solution> make_report(const Settings& settings, const Solution& about,
+                                    std::span<const Recipient> recipients, DsnAction action, Time now);
+
+}  // namespace waypost::queues

@@ -1,0 +1,219 @@
+#include "queues/scheduler.hpp"
+
+#include <algorithm>
+
+namespace waypost::queues {
+namespace {
+
+constexpr std::size_t memory_budget = 64_MB, largest_window_bytes = 16_MB, largest_window = 1024;
+constexpr std::size_t first_concurrency = 4, most_active = 2000, most_loads = 4;
+constexpr Duration after_failed_load = 5s;
+
+bool is_worked(const Queue& queue) {
+    return queue.id == submission_queue || is_next_hop(queue.id);
+}
+
+std::size_t memory_of(const Solution& solution) {
+    return sizeof(Entry) + 1_KB + solution.message.body.text->size() + solution.recipients.size() * sizeof(Recipient);
+}
+
+}  // namespace
+
+Scheduler::Scheduler(const Context& context, Ledger& ledger)
+    : context_(context), ledger_(ledger), submission_(ledger.queue(submission_queue)) {}
+
+bool Scheduler::is_open(const Queue& queue) const {
+    return is_worked(queue) && !queue.suspension && !queue.waiting();
+}
+
+std::size_t Scheduler::capacity(const Queue& queue) const {
+    if (!queue.hop) return categorizer_jobs;
+    if (queue.failures > 0 && queue.concurrency == 0) return 1;
+    return std::min(queue.concurrency == 0 ? first_concurrency : queue.concurrency, queue.hop->outlet->max_connections);
+}
+
+// How many more solutions its window should have. Over budget, a queue gets only what it can start at once.
+std::size_t Scheduler::appetite(const Queue& queue) const {
+    if (!is_open(queue)) return 0;
+    const bool frugal =
+        window_bytes_ >= memory_budget || queue.window_bytes >= largest_window_bytes || queue.failures > 0;
+    const auto held = queue.window.size() + queue.active.size();
+    const auto room = frugal ? capacity(queue) : largest_window;
+    return room > held && (active_ < most_active || &queue == &submission_) ? room - held : 0;
+}
+
+void Scheduler::offer(Entry& entry) {
+    if (entry.place != Entry::Place::loose || entry.solution.status != QueueStatus::ready) return;
+    Queue& queue = *entry.queue;
+    if (!is_worked(queue)) return;
+    if (!queue.backlog && entry.solution.message.body.text && appetite(queue) > 0) {
+        put_in_window(entry);
+    } else {
+        queue.backlog = true;
+    }
+    notice(queue);
+}
+
+void Scheduler::put_in_window(Entry& entry) {
+    entry.place = Entry::Place::window;
+    entry.window_bytes = memory_of(entry.solution);
+    entry.queue->window.push_back(&entry);
+    entry.queue->window_bytes += entry.window_bytes;
+    window_bytes_ += entry.window_bytes;
+}
+
+void Scheduler::take_from_window(Entry& entry) {
+    auto& window = entry.queue->window;
+    window.erase(std::ranges::find(window, &entry));
+    entry.queue->window_bytes -= entry.window_bytes;
+    window_bytes_ -= entry.window_bytes;
+}
+
+void Scheduler::withdraw(Entry& entry) {
+    if (entry.place != Entry::Place::window) return;
+    take_from_window(entry);
+    ledger_.let_go(entry);
+    notice(*entry.queue);
+}
+
+void Scheduler::notice(Queue& queue) {
+    if (!is_open(queue)) return;
+    if (!queue.window.empty() && &queue != &submission_ && !std::exchange(queue.in_line, true)) line_.push_back(&queue);
+    if (queue.backlog && !std::exchange(queue.hungry, true)) hungry_.push_back(&queue);
+}
+
+Entry* Scheduler::next() {
+    const auto can_start = [&](const Queue& queue) {
+        return !queue.window.empty() && queue.active.size() < capacity(queue);
+    };
+    Queue* chosen = can_start(submission_) ? &submission_ : nullptr;
+    while (chosen == nullptr && !line_.empty() && active_ < most_active) {
+        Queue& queue = *line_.front();
+        line_.pop_front();
+        queue.in_line = false;
+        if (can_start(queue)) chosen = &queue;
+    }
+    if (chosen == nullptr) return nullptr;
+    Entry& entry = *chosen->window.front();
+    activate(entry);
+    return &entry;
+}
+
+void Scheduler::activate(Entry& entry) {
+    if (entry.place == Entry::Place::window) take_from_window(entry);
+    entry.place = Entry::Place::active;
+    entry.queue->active.insert(&entry);
+    ++active_;
+    notice(*entry.queue);
+}
+
+void Scheduler::finished(Entry& entry) {
+    entry.queue->active.erase(&entry);
+    --active_;
+    ledger_.let_go(entry);
+    notice(*entry.queue);
+}
+
+void Scheduler::refill() {
+    for (auto turns = hungry_.size(); turns > 0 && loads_ < most_loads; --turns) {
+        Queue& queue = *hungry_.front();
+        hungry_.pop_front();
+        if (active_ >= most_active && &queue != &submission_) {
+            hungry_.push_back(&queue);
+            continue;
+        }
+        queue.hungry = false;
+        // A window is refilled in large steps, unless it has run dry.
+        const auto wanted = appetite(queue);
+        if (queue.backlog && !queue.loading && wanted >= (queue.window.empty() ? 1 : largest_window / 2))
+            load(queue, std::min(wanted, largest_window / 4));
+    }
+}
+
+void Scheduler::load(Queue& queue, std::size_t limit) {
+    storage::ReadyIn ready{queue.id, queue.last_lane};
+    for (const Entry* entry : queue.window) ready.except.insert(entry->solution.key());
+    for (const Entry* entry : queue.active) ready.except.insert(entry->solution.key());
+    queue.backlog = false;  // whatever goes to disk from now on sets it again
+    queue.loading = true;
+    ++loads_;
+    ledger_.load({std::move(ready), limit}, [this, &queue](const Ledger::Slice& slice) {
+        queue.loading = false;
+        --loads_;
+        if (!slice.loaded.error.empty()) {
+            queue.backlog = true;
+            wakeups_.emplace(context_.now() + after_failed_load, queue.id);
+            return;
+        }
+        queue.last_lane = slice.loaded.last_lane;
+        for (Entry* entry : slice.entries) {
+            const Solution& solution = entry->solution;
+            if (entry->queue != &queue || entry->place != Entry::Place::loose || solution.status != QueueStatus::ready)
+                continue;
+            if (is_open(queue) && solution.message.body.text) {
+                put_in_window(*entry);
+            } else {
+                queue.backlog = true;
+            }
+        }
+        queue.backlog |= slice.loaded.more;
+        notice(queue);
+    });
+}
+
+void Scheduler::connected(Queue& queue) {
+    queue.concurrency = capacity(queue) + 1;
+    notice(queue);
+}
+
+void Scheduler::succeeded(Queue& queue) {
+    if (queue.active.size() + 1 >= capacity(queue)) connected(queue);
+    if (queue.failures == 0) return;
+    static_cast<QueueRecord&>(queue) = {queue.id, queue.tally, queue.suspension};
+    ledger_.save(queue);
+    notice(queue);
+}
+
+void Scheduler::failed(Queue& queue, Cause cause, const std::string& error) {
+    queue.concurrency = queue.active.size();
+    if (!queue.active.empty()) return;
+    const Time now = context_.now();
+    const auto& policy = queue.hop ? queue.hop->outlet->retry : context_.settings->retry;
+    ++queue.failures;
+    queue.cause = cause;
+    queue.last_error = error;
+    queue.last_retry = now;
+    queue.next_retry = queue.hop && queue.hop->outlet->is_store() ? now + policy.local_interval
+                                                                  : policy.next_queue_retry(queue.failures, now);
+    wakeups_.emplace(queue.next_retry, queue.id);
+    ledger_.save(queue);
+    changed(queue);
+}
+
+void Scheduler::wake(Queue& queue) {
+    queue.next_retry = never;
+    notice(queue);
+}
+
+void Scheduler::changed(Queue& queue) {
+    while (!is_open(queue) && !queue.window.empty()) {
+        queue.backlog = true;
+        withdraw(*queue.window.front());
+    }
+    notice(queue);
+}
+
+void Scheduler::wake_those_due() {
+    for (const Time now = context_.now(); next_wakeup() <= now; wakeups_.erase(wakeups_.begin())) {
+        const auto found = ledger_.queues().find(wakeups_.begin()->second);
+        if (found == ledger_.queues().end()) continue;
+        if (found->second.next_retry <= now) found->second.next_retry = never;
+        notice(found->second);
+    }
+}
+
+Time Scheduler::next_wakeup() const {
+    return wakeups_.empty() ? never : wakeups_.begin()->first;
+}
+
+}  // namespace waypost::queues

@@ -1,0 +1,56 @@
+// Decides which solution is worked on next, and which are in memory at all.
+//
+// Each queue that can work has a window of ready solutions. Fresh mail goes straight into it; a backlog stays on
+// disk and is loaded a slice at a time. The windows share one memory budget, and a waiting or suspended queue
+// holds none, so memory does not follow the backlog. Queues take turns, one solution each.
+//
+// A queue's concurrency grows with each connection that succeeds and falls with each that fails. Only when its
+// last one fails does the queue wait, so a round of parallel failures counts as one.
+#pragma once
+
+#include "queues/ledger.hpp"
+
+namespace waypost::queues {
+
+inline constexpr std::size_t categorizer_jobs = 20;
+
+class Scheduler {
+public:
+    Scheduler(const Context& context, Ledger& ledger);
+
+    void offer(Entry& entry);     // after each change to an entry that is not active
+    void withdraw(Entry& entry);  // before one
+
+    Entry* next();  // and makes it active
+    void activate(Entry& entry);
+    void finished(Entry& entry);
+    std::size_t active() const { return active_; }
+    void refill();
+
+    void connected(Queue& queue);
+    void succeeded(Queue& queue);
+    void failed(Queue& queue, Cause cause, const std::string& error);
+
+    void wake(Queue& queue);     // ends its wait
+    void changed(Queue& queue);  // it was suspended or resumed, or its hop is another
+    void wake_those_due();
+    Time next_wakeup() const;
+
+private:
+    bool is_open(const Queue& queue) const;
+    std::size_t capacity(const Queue& queue) const;
+    std::size_t appetite(const Queue& queue) const;
+    void notice(Queue& queue);
+    void put_in_window(Entry& entry);
+    void take_from_window(Entry& entry);
+    void load(Queue& queue, std::size_t limit);
+
+    const Context& context_;
+    Ledger& ledger_;
+    Queue& submission_;
+    std::deque<Queue*> line_, hungry_;
+    std::multimap<Time, std::string> wakeups_;
+    std::size_t window_bytes_ = 0, active_ = 0, loads_ = 0;
+};
+
+}  // namespace waypost::queues

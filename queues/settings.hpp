@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/text.hpp"
+#include "categorizer/categorizer.hpp"
+
+namespace waypost::queues {
+
+// How long finished mail is kept, and how much of it. The oldest goes first.
+struct Retention {
+    Duration time{};
+    std::uint64_t size = 1024_MB;
+};
+
+struct Settings {
+    std::string hostname;
+    categorizer::Categorizer categorizer;
+    bool has_agents = false;
+    RetryPolicy retry;  // for mail that has no next hop yet
+    Retention removed{48h}, delivered;
+    std::optional<Address> ndr_copy;
+
+    // Changes with everything that decides a queued message's place or times, and so calls for a review of all.
+    std::string fingerprint;
+};
+
+}  // namespace waypost::queues

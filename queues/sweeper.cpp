@@ -1,0 +1,181 @@
+#include "queues/sweeper.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace waypost::queues {
+namespace {
+
+// The fingerprint of the settings that all queued mail agrees with. A review that a crash cuts short leaves none.
+const std::string reviewed_note = "reviewed";
+
+constexpr Duration after_failed_load = 5s;
+
+}  // namespace
+
+Sweeper::Sweeper(const Context& context, Ledger& ledger, Scheduler& scheduler, Moves& moves, Attempts& attempts)
+    : context_(context),
+      ledger_(ledger),
+      scheduler_(scheduler),
+      moves_(moves),
+      attempts_(attempts),
+      grace_(context.now()) {
+    attempts_.on_queue_waits = [this](Queue& queue) {
+        if (std::exchange(queue.spared, false)) review(queue.id);
+    };
+    const auto note = ledger_.notes().find(reviewed_note);
+    if (note == ledger_.notes().end() || note->second != context_.settings->fingerprint) review("");
+}
+
+void Sweeper::run() {
+    if (sweeping_ || reviews_ > 0 || context_.now() < pause_until_) return;
+    if (std::exchange(review_failed_, false)) return review("");
+    trim(removed_queue, context_.settings->removed);
+    trim(delivered_queue, context_.settings->delivered);
+    if (!sweeping_ && moves_.next_due <= context_.now()) sweep_due();
+}
+
+Time Sweeper::next_wakeup() const {
+    if (sweeping_ || reviews_ > 0) return never;
+    return review_failed_ ? pause_until_ : std::max(moves_.next_due, pause_until_);
+}
+
+void Sweeper::walk(std::string queue, std::function<void(Entry&)> action, Done done) {
+    step(std::make_shared<Walk>(Walk{{{"", INT64_MIN}, std::move(queue)}, std::move(action), std::move(done)}));
+}
+
+void Sweeper::step(const std::shared_ptr<Walk>& walk) {
+    ledger_.load({.which = walk->position, .with_bodies = false}, [this, walk](const Ledger::Slice& slice) {
+        const auto visit = [walk](Entry& entry) {
+            if (walk->position.queue.empty() || entry.solution.queue == walk->position.queue) walk->action(entry);
+        };
+        for (Entry* entry : slice.entries) {
+            if (entry->active()) {
+                entry->afterwards.emplace_back(visit);
+            } else if (!entry->dropped()) {
+                visit(*entry);
+            }
+        }
+        if (!slice.loaded.more) return walk->done(slice.loaded.error);
+        walk->position.key = *slice.last;
+        step(walk);
+    });
+}
+
+void Sweeper::review(std::string queue, Done done) {
+    ++reviews_;
+    ledger_.set_note(reviewed_note, "");
+    walk(
+        std::move(queue), [this](Entry& entry) { review(entry); },
+        [this, done = std::move(done)](const std::string& error) {
+            if (!error.empty()) {
+                review_failed_ = true;
+                pause_until_ = context_.now() + after_failed_load;
+            }
+            if (--reviews_ == 0 && !review_failed_) ledger_.set_note(reviewed_note, context_.settings->fingerprint);
+            if (done) done(error);
+        });
+}
+
+void Sweeper::review(Entry& entry) {
+    Solution& solution = entry.solution;
+    const bool routed = is_next_hop(solution.queue) || solution.queue == unreachable_queue;
+    const bool held = solution.status == QueueStatus::suspended || entry.queue->suspension;
+    if (routed && !held && !context_.settings->categorizer.is_in_place(solution))
+        return moves_.resubmit(entry, "its route has changed");
+
+    const auto before = std::tuple(solution.status, solution.expires, solution.due);
+    // A shorter policy, or a clock that was set back.
+    if (solution.next_retry > context_.now() + moves_.policy_of(solution).longest_wait()) Moves::make_ready(solution);
+    moves_.set_times(solution);
+    if (before != std::tuple(solution.status, solution.expires, solution.due)) moves_.settle(entry);
+}
+
+void Sweeper::sweep_due() {
+    sweeping_ = true;
+    moves_.next_due = never;
+    ledger_.load({storage::DueBy{context_.now(), attempts_.active_keys()}}, [this](const Ledger::Slice& slice) {
+        sweeping_ = false;
+        // An active one is settled, and so looked at again, when its attempt ends.
+        for (Entry* entry : slice.entries)
+            if (!entry->active() && !entry->dropped()) check(*entry);
+        const bool failed = !slice.loaded.error.empty();
+        if (failed) pause_until_ = context_.now() + after_failed_load;
+        moves_.next_due = std::min(moves_.next_due, slice.loaded.more || failed ? Time::min() : slice.loaded.next_due);
+    });
+}
+
+void Sweeper::check(Entry& entry) {
+    Solution& solution = entry.solution;
+    const Time now = context_.now();
+    if (solution.next_retry <= now) Moves::make_ready(solution);
+    moves_.set_times(solution);
+    if (solution.due > now) return moves_.settle(entry);
+    if (holds_finished_mail(solution.queue)) return moves_.drop(entry);
+    if (is_owed_attempt(entry)) return spare(entry);
+    if (solution.expires <= now) return expire(entry);
+    solution.delay_noticed = true;
+    moves_.report(entry, with_reason(entry), DsnAction::delayed);
+    moves_.settle(entry);
+}
+
+bool Sweeper::is_owed_attempt(const Entry& entry) const {
+    const Solution& solution = entry.solution;
+    const Queue& queue = *entry.queue;
+    if (solution.queue == unreachable_queue) return false;
+    const Time grace = std::max({grace_, queue.resumed, solution.revived});
+    const bool queue_failed = queue.failures > 0 && queue.last_retry >= grace;
+    return solution.queued <= grace && solution.last_attempt < grace && !queue_failed;
+}
+
+// If its queue fails, that brings it up again; the later look is in case nothing else does.
+void Sweeper::spare(Entry& entry) {
+    Solution& solution = entry.solution;
+    const Time now = context_.now(), overdue_since = solution.due;
+    Moves::make_ready(solution);
+    solution.due = now + std::clamp<Duration>(now - overdue_since, 1min, 1h);
+    moves_.next_due = std::min(moves_.next_due, solution.due);
+    ledger_.save(entry);
+    entry.queue->spared = true;
+    scheduler_.wake(*entry.queue);
+    scheduler_.offer(entry);
+}
+
+// Most mail in a waiting queue has never been tried itself.
+std::vector<Recipient> Sweeper::with_reason(const Entry& entry) const {
+    auto recipients = entry.solution.recipients;
+    const auto& error = entry.queue->last_error;
+    for (auto& recipient : recipients) {
+        if (!error.empty() && recipient.last.host.empty()) recipient.last = {{451, "4.4.1", error}};
+        if (recipient.last.status.code == 0) recipient.last = {{451, "4.4.5", "it was waiting behind other mail"}};
+    }
+    return recipients;
+}
+
+void Sweeper::expire(Entry& entry) {
+    auto recipients = with_reason(entry);
+    const auto age = rough_duration(context_.now() - entry.solution.queued);
+    for (auto& recipient : recipients)
+        recipient.last = {{451, "4.4.7", fmt::format("expired after {}; last error: {}", age, recipient.last.text())}};
+    moves_.fail(entry, std::move(recipients));
+    moves_.drop(entry);
+}
+
+void Sweeper::trim(std::string_view id, const Retention& retention) {
+    const Queue& queue = ledger_.queue(id);
+    const auto too_large = [&queue, limit = retention.size] {
+        return queue.tally.bytes > static_cast<std::int64_t>(limit);
+    };
+    if (sweeping_ || !too_large()) return;
+    sweeping_ = true;
+    ledger_.load({.which = storage::ReadyIn{queue.id}, .with_bodies = false},
+                 [this, &queue, too_large](const Ledger::Slice& slice) {
+                     sweeping_ = false;
+                     if (slice.entries.empty()) pause_until_ = context_.now() + after_failed_load;
+                     for (Entry* entry : slice.entries)
+                         if (entry->queue == &queue && too_large()) moves_.drop(*entry);
+                 });
+}
+
+}  // namespace waypost::queues

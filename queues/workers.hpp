@@ -1,0 +1,49 @@
+// The slow work that the queue engine hands out. Callbacks run on the engine's thread, never inside the call.
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "categorizer/verdict.hpp"
+#include "model/next_hop.hpp"
+#include "model/solution.hpp"
+
+namespace waypost::queues {
+
+struct DeliveryResult {
+    struct Verdict {
+        Outcome outcome;
+        bool hop_reports = false;  // the next hop offers DSN, so reporting success is now its task
+    };
+
+    // One for each recipient. Any that is missing is explained by the failure or the damage.
+    std::vector<std::optional<Verdict>> verdicts;
+
+    Cause cause = Cause::connect_failed;
+    std::string failure;          // names each host that was tried
+    bool in_transaction = false;  // a host failed after it took MAIL, so this message may be to blame
+    std::string damage;           // the stored message cannot be read
+};
+
+class Workers {
+public:
+    virtual ~Workers() = default;
+
+    struct Screening {
+        std::function<void(std::string agent)> on_agent;
+        std::function<void(categorizer::Verdict)> done;
+        std::stop_token cancelled;
+    };
+    virtual void screen(const Solution& solution, Screening screening) = 0;
+
+    struct Delivery {
+        std::function<void()> on_connected;  // a new connection is ready for mail
+        std::function<void(DeliveryResult)> done;
+    };
+    virtual void deliver(const NextHop& hop, const Solution& solution, Delivery delivery) = 0;
+
+    // Does all that a delivery would do with the content, and sends nothing.
+    virtual void rehearse(const Solution& solution, std::function<void()> done) = 0;
+};
+
+}  // namespace waypost::queues

@@ -1,0 +1,86 @@
+#include "smtp/client_handshake.hpp"
+
+#include <fmt/format.h>
+
+namespace waypost::smtp {
+namespace {
+
+Offers offers_in(const Reply& reply) {
+    Offers offers;
+    for (const auto& line : std::span(reply.lines).subspan(1)) {
+        const auto keyword = lower(cut_at(trim(line), ' ').first);
+        offers.pipelining |= keyword == "pipelining";
+        offers.size |= keyword == "size";
+        offers.eight_bit |= keyword == "8bitmime";
+        offers.utf8 |= keyword == "smtputf8";
+        offers.dsn |= keyword == "dsn";
+        offers.starttls |= keyword == "starttls";
+    }
+    return offers;
+}
+
+}  // namespace
+
+ClientHandshake::Step ClientHandshake::on_reply(const Reply& reply) {
+    const bool ok = reply.code / 100 == 2;
+    switch (awaiting_) {
+    case Awaiting::greeting:
+        if (ok) return hello();
+        break;
+    case Awaiting::ehlo:
+        if (ok) offers_ = offers_in(reply);
+        if (ok) return choose_tls();
+        if (lmtp_ || reply.code / 100 != 5) break;
+        awaiting_ = Awaiting::helo;  // RFC 5321 section 3.2
+        return Send{"HELO " + hostname_ + "\r\n"};
+    case Awaiting::helo:
+        if (ok) return choose_tls();
+        break;
+    case Awaiting::starttls:
+        if (ok) return StartTls{};
+        if (tls_ == TlsPolicy::opportunistic && reply.code != 421) return Ready{};  // RFC 3207 section 4
+        break;
+    }
+    return refusal(reply);
+}
+
+// What was offered in plain text counts no longer (RFC 3207 section 4.2).
+ClientHandshake::Step ClientHandshake::secured() {
+    secure_ = true;
+    offers_ = {};
+    return hello();
+}
+
+ClientHandshake::Step ClientHandshake::hello() {
+    awaiting_ = Awaiting::ehlo;
+    return Send{(lmtp_ ? "LHLO " : "EHLO ") + hostname_ + "\r\n"};
+}
+
+ClientHandshake::Step ClientHandshake::choose_tls() {
+    if (secure_ || tls_ == TlsPolicy::none) return Ready{};
+    if (offers_.starttls) {
+        awaiting_ = Awaiting::starttls;
+        return Send{"STARTTLS\r\n"};
+    }
+    if (tls_ == TlsPolicy::opportunistic) return Ready{};
+    return HostFailure{Cause::tls_failed, "does not offer STARTTLS, and TLS is required"};
+}
+
+HostFailure ClientHandshake::refusal(const Reply& reply) const {
+    return failure("said " + reply.status().line());
+}
+
+HostFailure ClientHandshake::on_silence(std::string_view reason) const {
+    auto result = failure(reason);
+    // In TLS 1.3 a server turns a client down only after the client's handshake has ended.
+    if (secure_ && tls_ != TlsPolicy::implicit) result.cause = Cause::tls_failed;
+    return result;
+}
+
+HostFailure ClientHandshake::failure(std::string_view what) const {
+    const std::array stages{"the greeting", lmtp_ ? "LHLO" : "EHLO", "HELO", "STARTTLS"};
+    return {awaiting_ == Awaiting::starttls ? Cause::tls_failed : Cause::connect_failed,
+            fmt::format("at {}: {}", stages.at(static_cast<std::size_t>(awaiting_)), what)};
+}
+
+}  // namespace waypost::smtp

@@ -1,0 +1,58 @@
+// The client's side of an SMTP or LMTP connection, from the greeting until it is ready for mail.
+#pragma once
+
+#include <variant>
+
+#include "model/cause.hpp"
+#include "model/next_hop.hpp"
+#include "smtp/reply.hpp"
+
+namespace waypost::smtp {
+
+struct Offers {
+    bool pipelining = false, size = false, eight_bit = false, utf8 = false, dsn = false, starttls = false;
+};
+
+// A failure that says nothing about the message: another host may do better.
+struct HostFailure {
+    Cause cause = Cause::connect_failed;
+    std::string text;
+};
+
+class ClientHandshake {
+public:
+    struct Send {
+        std::string command;  // then read a reply
+    };
+    struct StartTls {};  // drop unread input, shake hands, then call secured()
+    struct Ready {};
+    using Step = std::variant<Send, StartTls, Ready, HostFailure>;
+
+    ClientHandshake(std::string hostname, bool lmtp, TlsPolicy tls)
+        : hostname_(std::move(hostname)), lmtp_(lmtp), tls_(tls), secure_(tls == TlsPolicy::implicit) {}
+
+    Step on_reply(const Reply& reply);
+    Step secured();
+
+    // What it means if no reply comes.
+    HostFailure on_silence(std::string_view reason) const;
+
+    const Offers& offers() const { return offers_; }
+
+private:
+    enum class Awaiting { greeting, ehlo, helo, starttls };
+
+    Step hello();
+    Step choose_tls();
+    HostFailure refusal(const Reply& reply) const;
+    HostFailure failure(std::string_view what) const;
+
+    std::string hostname_;
+    bool lmtp_;
+    TlsPolicy tls_;
+    bool secure_;
+    Awaiting awaiting_ = Awaiting::greeting;
+    Offers offers_;
+};
+
+}  // namespace waypost::smtp

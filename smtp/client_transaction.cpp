@@ -1,0 +1,163 @@
+#include "smtp/client_transaction.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace waypost::smtp {
+namespace {
+
+// With more unanswered commands than this, both sides could block in a write (RFC 2920 section 3.1).
+constexpr std::size_t longest_pipeline = 102;
+
+std::optional<std::string> spelling(const Address& address, bool utf8) {
+    return utf8 ? address.text() : address.ascii();
+}
+
+std::string mail_command(const Message& message, std::string_view sender, const Offers& offers, bool utf8) {
+    auto command = fmt::format("MAIL FROM:<{}>", sender);
+    if (offers.size) command += fmt::format(" SIZE={}", message.size());
+    if (offers.eight_bit && message.eight_bit) command += " BODY=8BITMIME";
+    if (utf8) command += " SMTPUTF8";
+    // RFC 3461 section 5.2.1: what the sender asked for travels on.
+    if (offers.dsn && message.dsn_return != Return::unspecified)
+        command += message.dsn_return == Return::full ? " RET=FULL" : " RET=HDRS";
+    if (offers.dsn && !message.envelope_id.empty()) command += " ENVID=" + message.envelope_id;
+    return command + "\r\n";
+}
+
+std::string rcpt_command(const Recipient& recipient, std::string_view address, const Offers& offers, bool utf8) {
+    auto command = fmt::format("RCPT TO:<{}>", address);
+    if (offers.dsn && recipient.notify.given) command += " NOTIFY=" + recipient.notify.text();
+    if (offers.dsn && !recipient.original.empty() && (utf8 || is_ascii(recipient.original)))
+        command += " ORCPT=" + recipient.original;
+    return command + "\r\n";
+}
+
+bool is_listed(const Status& status, const std::vector<std::string>& patterns) {
+    return std::ranges::any_of(patterns,
+                               [&](auto& p) { return lower(status.line()).find(lower(p)) != std::string::npos; });
+}
+
+}  // namespace
+
+ClientTransaction::ClientTransaction(const Message& message, std::span<const Recipient* const> recipients,
+                                     const Offers& offers, const Outlet& outlet)
+    : outlet_(outlet), batch_(offers.pipelining ? longest_pipeline : 1), verdicts_(recipients.size()) {
+    const bool utf8 = offers.utf8 && (message.utf8 || !message.sender.ascii() ||
+                                      std::ranges::any_of(recipients, [](auto* r) { return !r->address.ascii(); }));
+    const auto sender = spelling(message.sender, utf8);
+    commands_.push_back(mail_command(message, sender.value_or(""), offers, utf8));
+    for (std::size_t i = 0; i < recipients.size(); ++i) {
+        const auto address = spelling(recipients[i]->address, utf8);
+        if (sender && address) {
+            commands_.push_back(rcpt_command(*recipients[i], *address, offers, utf8));
+            addressed_.push_back(i);
+        } else {  // RFC 6531 section 3.2
+            const auto& culprit = sender ? recipients[i]->address : message.sender;
+            verdicts_[i] = Outcome{
+                {553, "5.6.7",
+                 fmt::format("the address {} needs SMTPUTF8, which the next hop does not offer", culprit.text())}};
+        }
+    }
+    commands_.emplace_back("DATA\r\n");
+}
+
+ClientTransaction::Step ClientTransaction::start() {
+    if (addressed_.empty()) return Finished{};
+    return send_more();
+}
+
+ClientTransaction::Step ClientTransaction::on_reply(const Reply& reply) {
+    const auto status = reply.status();
+    if (stage_ == Stage::reset) {
+        reusable_ = status.ok();
+        return Finished{};
+    }
+    const auto said = [&] { return "said " + status.line(); };
+    if (status.code == 421) return fail_host(Cause::connect_failed, said());
+    if (status.code == 530) {
+        const bool wants_tls = lower(status.text).find("starttls") != std::string::npos;
+        return fail_host(wants_tls ? Cause::tls_failed : Cause::auth_failed, said());
+    }
+    if (status.code >= 400 && is_listed(status, outlet_.defer_on)) return fail_host(Cause::remote_deferred, said());
+    // Above all, a 250 to DATA is no delivery.
+    if (status.code < 400 && (status.code / 100 == 3) != (awaited() == "DATA"))
+        return fail_host(Cause::connect_failed, "gave a reply that makes no sense there: " + status.line());
+    return stage_ == Stage::envelope ? on_envelope_reply(status) : on_content_reply(status);
+}
+
+void ClientTransaction::on_silence(std::string_view reason) {
+    reusable_ = false;
+    if (stage_ != Stage::reset) fail_host(Cause::connect_failed, reason);
+}
+
+ClientTransaction::Step ClientTransaction::on_envelope_reply(const Status& status) {
+    const std::size_t command = answered_++;
+    if (command == 0) {
+        began_ = status.ok();
+        if (!began_) judge(addressed_, status);
+    } else if (answered_ < commands_.size()) {
+        if (began_) on_rcpt_reply(addressed_[command - 1], status);
+    } else if (status.code >= 400) {
+        judge(accepted_, status);
+        return end();
+    } else if (accepted_.empty()) {
+        stage_ = Stage::reset;  // RFC 2920 section 3.1: a 354 must get its dot, even without recipients
+        return Send{".\r\n"};
+    } else {
+        stage_ = Stage::content;
+        return SendContent{};
+    }
+    if (answered_ < sent_) return Send{};
+    const bool only_data_left = sent_ + 1 == commands_.size();
+    if (!began_ || (only_data_left && accepted_.empty())) return end();
+    return send_more();
+}
+
+void ClientTransaction::on_rcpt_reply(std::size_t recipient, const Status& status) {
+    if (status.ok()) return accepted_.push_back(recipient);
+    // RFC 5321 section 4.5.3.1.10: 452, or wrongly 552, may mean "too many". A full mailbox has the same codes.
+    const bool about_mailbox = status.enhanced.starts_with("4.2.") || status.enhanced.starts_with("5.2.");
+    if ((status.code == 452 || status.code == 552) && !about_mailbox && !accepted_.empty()) return;
+    const bool too_many = status.code == 552 && status.enhanced == "5.5.3";
+    judge({&recipient, 1}, too_many ? Status{452, "4.5.3", status.text} : status);
+}
+
+ClientTransaction::Step ClientTransaction::on_content_reply(const Status& status) {
+    const std::size_t count = outlet_.type == DeliveryType::lmtp ? 1 : accepted_.size();
+    judge(std::span(accepted_).subspan(concluded_, count), status);
+    concluded_ += count;
+    if (concluded_ < accepted_.size()) return Send{};
+    return Finished{};
+}
+
+ClientTransaction::Step ClientTransaction::send_more() {
+    Send send;
+    for (const auto last = std::min(sent_ + batch_, commands_.size()); sent_ < last; ++sent_)
+        send.commands += commands_[sent_];
+    return send;
+}
+
+ClientTransaction::Step ClientTransaction::end() {
+    if (!began_) return Finished{};
+    stage_ = Stage::reset;
+    return Send{"RSET\r\n"};
+}
+
+ClientTransaction::Step ClientTransaction::fail_host(Cause cause, std::string_view what) {
+    reusable_ = false;
+    host_failure_ = HostFailure{cause, fmt::format("at {}: {}", awaited(), what)};
+    return Finished{};
+}
+
+void ClientTransaction::judge(std::span<const std::size_t> recipients, const Status& status) {
+    for (const auto recipient : recipients) verdicts_[recipient] = Outcome{status, host_};
+}
+
+std::string_view ClientTransaction::awaited() const {
+    if (stage_ == Stage::content) return "the end of data";
+    return std::string_view(commands_[answered_]).substr(0, 4);
+}
+
+}  // namespace waypost::smtp

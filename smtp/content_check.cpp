@@ -1,0 +1,45 @@
+#include "smtp/content_check.hpp"
+
+#include <fmt/format.h>
+
+#include "mail/headers.hpp"
+
+namespace waypost::smtp {
+
+Status too_large(const Limits& limits) {
+    return {552, "5.3.4", fmt::format("Message is larger than the limit of {}", rough_size(limits.message_size))};
+}
+
+bool ContentCheck::add(std::string_view content, const Limits& limits) {
+    constexpr std::size_t step = 1_KB;  // most headers end early, and the body need not be copied
+    size_ += content.size();
+    while (!head_complete_ && !content.empty()) {
+        const auto searched = head_.size() - std::min<std::size_t>(head_.size(), 3);
+        head_ += content.substr(0, step);
+        content.remove_prefix(std::min(step, content.size()));
+        head_complete_ =
+            head_.size() > limits.header_size + step || head_.find("\r\n\r\n", searched) != std::string::npos;
+    }
+    return size_ <= limits.message_size;
+}
+
+std::optional<Status> ContentCheck::conclude(Message& message, const Limits& limits) const {
+    constexpr std::size_t longest_kept = 900;  // so that a DSN can quote either on one line
+    const auto block = HeaderBlock::of(head_);
+    message.subject = printable(decode_header(block.first("Subject").substr(0, 8 * longest_kept)), longest_kept);
+    message.message_id = printable(block.first("Message-ID"), longest_kept);
+
+    if (size_ > limits.message_size) return too_large(limits);
+    if (block.size > limits.header_size)
+        return Status{552, "5.3.4",
+                      fmt::format("Headers are larger than the limit of {}", rough_size(limits.header_size))};
+    if (block.count("Received") > limits.hops)  // RFC 5321 section 6.3
+        return Status{554, "5.4.6", fmt::format("Mail loop: more than {} Received headers", limits.hops)};
+    return std::nullopt;
+}
+
+bool ContentCheck::lacks_headers() const {
+    return !begins_with_headers(head_);
+}
+
+}  // namespace waypost::smtp

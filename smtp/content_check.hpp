@@ -1,0 +1,31 @@
+// Watches a message stream past, keeping only its headers, and holds it against the limits.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/message.hpp"
+#include "smtp/limits.hpp"
+
+namespace waypost::smtp {
+
+Status too_large(const Limits& limits);
+
+class ContentCheck {
+public:
+    // Returns whether the message is still worth storing.
+    bool add(std::string_view content, const Limits& limits);
+
+    // At the end: notes the subject and Message-ID in `message`, and gives the refusal if there is one.
+    std::optional<Status> conclude(Message& message, const Limits& limits) const;
+
+    // Whether it is all body, so that an empty line must follow the headers that are added on top.
+    bool lacks_headers() const;
+
+private:
+    std::string head_;
+    bool head_complete_ = false;
+    std::uint64_t size_ = 0;
+};
+
+}  // namespace waypost::smtp

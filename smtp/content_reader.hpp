@@ -1,0 +1,28 @@
+// Turns what a client sends after DATA or BDAT into the stored form: CRLF lines without dot stuffing.
+//
+// Only CRLF.CRLF ends DATA (RFC 5321 section 4.1.1.4). If Waypost and a next hop disagreed on where a message
+// ends, a sender could hide a second one, with a forged envelope, inside it. Devices do send a bare CR or LF, so
+// each becomes CRLF; but a dot beside one is plain text, and is stuffed like any other on the way out.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace waypost::smtp {
+
+class ContentReader {  // one per message
+public:
+    // Both append to `content`. This one stops behind the final dot and says whether it came.
+    bool read_data(std::string_view& input, std::string& content);
+    void read_chunk(std::string_view chunk, bool last, std::string& content);
+
+private:
+    enum class At { line_start, dot, dot_cr, text, cr };
+
+    void read_text(std::string_view& input, std::string& content);
+
+    At at_ = At::line_start;
+    bool open_line_ = false;
+};
+
+}  // namespace waypost::smtp

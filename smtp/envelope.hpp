@@ -1,0 +1,20 @@
+// The arguments of MAIL and RCPT (RFC 5321 section 4.1.2) with the parameters of Waypost's extensions.
+//
+// Devices leave out the angle brackets and add spaces, which harms no one and is accepted. An address without a
+// domain gets `hostname`.
+#pragma once
+
+#include "base/result.hpp"
+#include "model/message.hpp"
+
+namespace waypost::smtp {
+
+struct MailCommand {
+    Message message;         // with what the command says about it
+    std::uint64_t size = 0;  // as declared
+};
+
+Result<MailCommand, Status> parse_mail(std::string_view arguments, std::string_view hostname);
+Result<Recipient, Status> parse_rcpt(std::string_view arguments, std::string_view hostname, bool utf8);
+
+}  // namespace waypost::smtp

@@ -1,0 +1,123 @@
+// The server's side of one SMTP connection (RFC 5321), without the connection.
+//
+// The driver calls next() until it says ReadMore, and only then sends output(), so that pipelined commands get
+// their replies in one write (RFC 2920 section 3.2).
+#pragma once
+
+#include <optional>
+#include <variant>
+
+#include "model/solution.hpp"
+#include "smtp/content_check.hpp"
+#include "smtp/content_reader.hpp"
+#include "smtp/transcript.hpp"
+
+namespace waypost::smtp {
+
+enum class ListenerTls { none, starttls, required, implicit };
+constexpr auto names_of(ListenerTls) {
+    return words("none", "starttls", "required", "implicit");
+}
+
+struct SessionSettings {
+    std::string hostname, listener;
+    Limits limits;
+    ListenerTls tls = ListenerTls::none;
+    Ip client;
+    bool trusted = false;
+};
+
+class ServerSession {
+public:
+    struct ReadMore {};
+    struct CheckSender {};  // this and the next two wait for answer()
+    struct CheckRecipient {
+        const Address* address;
+    };
+    struct Commit {};
+    struct Content {
+        std::string_view bytes;  // valid until the next call
+    };
+    struct Discard {};  // the content so far
+    struct Refused {    // worth tracking; the reply is already in the output
+        Message message;
+        std::vector<std::string> recipients;
+        Status status;
+    };
+    struct StartTls {};  // drop unread input, shake hands, then call secured()
+    struct Close {};
+    using Action =
+        std::variant<ReadMore, CheckSender, CheckRecipient, Commit, Content, Discard, Refused, StartTls, Close>;
+
+    explicit ServerSession(SessionSettings settings, Transcript transcript = {});
+
+    // Takes what it has dealt with off the front of `input`.
+    Action next(std::string_view& input);
+    void answer(const Status& status);
+    void secured(std::string description);
+    void close(const Status& status);
+
+    // New limits, name or trust, from the next transaction on.
+    void reconfigure(SessionSettings settings) { settings_ = std::move(settings); }
+
+    // After Commit: the envelope, under a Received header. Only its body is missing.
+    Solution submission(std::string id, Time now) const;
+
+    std::string& output() { return output_; }
+    bool in_transaction() const { return transaction_.has_value(); }
+    bool in_content() const { return state_ == State::data || state_ == State::chunk; }
+
+private:
+    enum class State { command, long_line, data, chunk, complete, sender, recipient, commit, closed };
+
+    struct Transaction {
+        Message message;
+        std::vector<Recipient> recipients;
+        ContentReader reader;
+        ContentCheck check;
+        bool chunked = false;
+    };
+
+    struct Chunk {
+        std::uint64_t size = 0, left = 0;
+        bool last = false;
+    };
+
+    std::optional<Action> read_command(std::string_view& input);
+    std::optional<Action> read_data(std::string_view& input);
+    std::optional<Action> read_chunk(std::string_view& input);
+    std::optional<Action> take_content();
+    std::optional<Action> conclude();
+
+    std::optional<Action> obey(std::string_view line);
+    void hello(std::string_view name, bool extended);
+    std::optional<Action> mail(std::string_view arguments);
+    std::optional<Action> rcpt(std::string_view arguments);
+    void data();
+    void bdat(std::string_view arguments);
+    std::optional<Action> starttls(std::string_view arguments);
+
+    void say(std::string_view line);
+    void reply(const Status& status) { say(status.line()); }
+    void error(const Status& status);
+    void refuse(const Status& status, std::vector<std::string> recipients = {});
+    void refuse_message(const Status& status);
+    void reset();
+    std::string received_header(const Message& message) const;
+
+    SessionSettings settings_;
+    Transcript transcript_;
+    State state_ = State::command;
+    std::string output_, content_;
+    std::string greeting_, tls_;
+    bool extended_ = false;
+    std::size_t errors_ = 0;
+    std::optional<Transaction> transaction_;
+    Chunk chunk_;
+
+    // Reported before any more input is read.
+    bool discard_ = false;
+    std::optional<Refused> refused_;
+};
+
+}  // namespace waypost::smtp

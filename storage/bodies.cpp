@@ -1,0 +1,109 @@
+#include "storage/bodies.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#include "model/ids.hpp"
+
+namespace waypost::storage {
+namespace {
+
+// As much of a large body as a DSN may need: whole lines, and in practice all headers.
+std::shared_ptr<const std::string> start_of(std::string_view text) {
+    text = text.substr(0, 64_KB);
+    const auto blank_line = text.find("\r\n\r\n");
+    return std::make_shared<const std::string>(
+        text.substr(0, blank_line != std::string_view::npos ? blank_line + 4 : text.rfind('\n') + 1));
+}
+
+}  // namespace
+
+Body small_body(std::string text) {
+    return {.key = next_serial(),
+            .size = text.size(),
+            .checksum = XXH3_64bits(text.data(), text.size()),
+            .text = std::make_shared<const std::string>(std::move(text))};
+}
+
+bool is_intact(const Body& small) {
+    return small.text->size() == small.size && XXH3_64bits(small.text->data(), small.size) == small.checksum;
+}
+
+Path file_of(const DataFolder& folder, std::int64_t key) {
+    return folder.bodies() / std::to_string(key);
+}
+
+Checksum::Checksum() : state_(XXH3_createState(), XXH3_freeState) {
+    XXH3_64bits_reset(state_.get());
+}
+
+void Checksum::add(std::string_view bytes) {
+    XXH3_64bits_update(state_.get(), bytes.data(), bytes.size());
+}
+
+std::uint64_t Checksum::value() const {
+    return XXH3_64bits_digest(state_.get());
+}
+
+BodyWriter::~BodyWriter() {
+    if (file_) ::unlink(file_.path().c_str());
+}
+
+void BodyWriter::spill() {
+    if (!file_) {
+        body_ = {.key = next_serial(), .in_file = true, .text = start_of(buffer_)};
+        file_ = File(file_of(folder_, body_.key), O_WRONLY | O_CREAT | O_EXCL);
+        checksum_.emplace();
+    }
+    file_.write(buffer_);
+    // The disk starts work while the rest arrives, which leaves little for the sync before the 250.
+    ::sync_file_range(file_.descriptor(), static_cast<off_t>(body_.size), static_cast<off_t>(buffer_.size()),
+                      SYNC_FILE_RANGE_WRITE);
+    checksum_->add(buffer_);
+    body_.size += buffer_.size();
+    buffer_.clear();
+}
+
+Body BodyWriter::finish() {
+    if (!is_large()) return small_body(std::exchange(buffer_, {}));
+    spill();
+    file_.sync();
+    sync_folder(folder_.bodies());
+    file_ = {};
+    body_.checksum = checksum_->value();
+    return body_;
+}
+
+Result<std::string_view, BodyFault> MessageReader::next() {
+    if (!std::exchange(headers_read_, true) && !message_.added_headers.empty())
+        return std::string_view(message_.added_headers);
+    if (!message_.body.in_file)
+        return std::string_view(*message_.body.text).substr(std::exchange(offset_, message_.body.size));
+    try {
+        return next_from_file();
+    } catch (const std::system_error& failure) {
+        const auto code = failure.code();
+        return BodyFault{failure.what(),
+                         code == std::errc::no_such_file_or_directory || code == std::errc::is_a_directory};
+    }
+}
+
+Result<std::string_view, BodyFault> MessageReader::next_from_file() {
+    const Body& body = message_.body;
+    if (!file_) {
+        file_ = File(file_of(folder_, body.key), O_RDONLY);
+        buffer_.resize(largest_small_body);
+        checksum_.emplace();
+    }
+    const std::string_view piece(buffer_.data(), file_.read(buffer_));
+    checksum_->add(piece);
+    offset_ += piece.size();
+    if (offset_ > body.size || (piece.empty() && (offset_ != body.size || checksum_->value() != body.checksum)))
+        return BodyFault{
+            fmt::format("the body file {} is damaged: its size or checksum has changed", file_.path().string()), true};
+    return piece;
+}
+
+}  // namespace waypost::storage

@@ -1,0 +1,176 @@
+#include "storage/group_commit.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/log.hpp"
+#include "model/ids.hpp"
+
+namespace waypost::storage {
+namespace {
+
+// On a full disk, this much room lets deliveries be recorded, which in turn frees more.
+constexpr off_t reserve_size = 32_MB;
+
+void keep_reserve(const Path& path) {
+    std::error_code ignored;
+    if (exists(path, ignored) || space(path.parent_path(), ignored).available < 4 * reserve_size) return;
+    const File file(path, O_WRONLY | O_CREAT);
+    if (::posix_fallocate(file.descriptor(), 0, reserve_size) != 0) ::unlink(path.c_str());
+}
+
+template <class T>
+void move_to_end(std::vector<T>& from, std::vector<T>& to) {
+    if (to.empty()) return to.swap(from);
+    std::ranges::move(from, std::back_inserter(to));
+    from.clear();
+}
+
+}  // namespace
+
+GroupCommit::GroupCommit(const DataFolder& folder, Wiring wiring)
+    : folder_(folder), wiring_(std::move(wiring)), database_(folder), state_at_start_(database_->state()) {
+    keep_reserve(folder_.reserve());
+    janitor_.post([this, first_key = next_serial()] {
+        try {
+            remove_orphans(folder_, first_key);
+        } catch (const std::runtime_error& failure) {
+            log::warning(log::storage, "unused body files were not removed: {}", failure.what());
+        }
+    });
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+}
+
+template <class Request>
+void GroupCommit::enqueue(std::vector<Request> Batch::* list, Request request) {
+    {
+        const std::lock_guard lock(mutex_);
+        (requests_.*list).push_back(std::move(request));
+    }
+    requested_.notify_one();
+}
+
+void GroupCommit::accept(Solution solution, std::function<void(Solution, const std::string&)> done) {
+    enqueue(&Batch::acceptances, {std::move(solution), std::move(done)});
+}
+
+void GroupCommit::commit(Changes changes, std::function<void()> synced) {
+    enqueue(&Batch::commits, {std::move(changes), std::move(synced)});
+}
+
+void GroupCommit::load(Selection selection, std::function<void(Loaded)> done) {
+    enqueue(&Batch::loads, {std::move(selection), std::move(done)});
+}
+
+void GroupCommit::run(const std::stop_token& stop) {
+    name_this_thread("queue-writer");
+    Batch batch;  // keeps its commits and loads until they succeed
+    for (bool last_round = false; !last_round;) {
+        last_round = stop.stop_requested();
+        take_requests(batch, stop);
+        const bool idle = !batch.writes() && batch.loads.empty() && database_;
+        if (idle && !stop.stop_requested()) tidy();
+        if (!idle && write(batch)) read(batch);
+    }
+    janitor_.stop();
+    database_.reset();
+}
+
+void GroupCommit::take_requests(Batch& batch, const std::stop_token& stop) {
+    std::unique_lock lock(mutex_);
+    const auto any = [&] { return requests_.writes() || !requests_.loads.empty(); };
+    if (!database_) {
+        requested_.wait_for(lock, stop, 500ms, [] { return false; });  // a failing disk is not hammered
+    } else if (untidy_) {
+        requested_.wait_for(lock, stop, 1s, any);
+    } else {
+        requested_.wait(lock, stop, any);
+    }
+    move_to_end(requests_.acceptances, batch.acceptances);
+    move_to_end(requests_.commits, batch.commits);
+    move_to_end(requests_.loads, batch.loads);
+}
+
+bool GroupCommit::write(Batch& batch) {
+    const bool recovering = !database_;
+    if (!recovering && !batch.writes()) return true;
+    std::vector<Path> unused_files;
+    try {
+        // After a failed sync, the kernel may show data that never reached the disk. A checkpoint writes it anew.
+        if (recovering) database_.emplace(folder_).checkpoint();
+        database_->begin();
+        for (const auto& commit : batch.commits) database_->apply(commit.changes);
+        for (const auto& acceptance : batch.acceptances) database_->add(acceptance.solution);
+        if (recovering) {
+            database_->apply(undo_);
+            database_->recount();  // if the failed commit was stored after all, its tallies have been added twice
+        }
+        unused_files = database_->commit();
+    } catch (const std::runtime_error& failure) {
+        refuse(batch, failure.what());
+        return false;
+    }
+    undo_ = {};
+    untidy_ = true;
+    set_health("");
+    wiring_.post(
+        [commits = std::exchange(batch.commits, {}), acceptances = std::exchange(batch.acceptances, {})]() mutable {
+            for (auto& acceptance : acceptances) acceptance.done(std::move(acceptance.solution), "");
+            for (const auto& commit : commits) commit.synced();
+        });
+    for (auto& file : unused_files) janitor_.post([path = std::move(file)] { ::unlink(path.c_str()); });
+    return true;
+}
+
+void GroupCommit::refuse(Batch& batch, const std::string& error) {
+    database_.reset();
+    ::unlink(folder_.reserve().c_str());
+    set_health(error);
+    for (const auto& [solution, done] : batch.acceptances) {
+        undo_.dropped.push_back(solution.key());
+        undo_.released.push_back({solution.message.id, solution.message.body.key});
+    }
+    wiring_.post([acceptances = std::exchange(batch.acceptances, {}), error]() mutable {
+        for (auto& acceptance : acceptances) acceptance.done(std::move(acceptance.solution), error);
+    });
+}
+
+void GroupCommit::read(Batch& batch) {
+    for (auto& [selection, done] : std::exchange(batch.loads, {})) {
+        Loaded loaded;
+        try {
+            loaded = database_->load(selection);
+        } catch (const DatabaseError& failure) {
+            loaded.error = failure.what();
+        }
+        wiring_.post([done = std::move(done), loaded = std::move(loaded)]() mutable { done(std::move(loaded)); });
+    }
+}
+
+// In quiet moments only, and a little at a time.
+void GroupCommit::tidy() {
+    const auto quiet = [&] {
+        const std::lock_guard lock(mutex_);
+        return !requests_.writes() && requests_.loads.empty();
+    };
+    try {
+        keep_reserve(folder_.reserve());
+        for (int step = 0; step < 100 && untidy_ && quiet(); ++step) untidy_ = database_->shrink();
+    } catch (const std::runtime_error& failure) {
+        log::warning(log::storage, "free space was not given back: {}", failure.what());
+        untidy_ = false;
+        database_.reset();
+    }
+}
+
+void GroupCommit::set_health(const std::string& error) {
+    if (std::exchange(error_, error) == error) return;
+    if (error.empty()) {
+        log::info(log::storage, "the queue can be written again");
+    } else {
+        log::error(log::storage, "the queue cannot be written, so new mail is refused and deliveries wait: {}", error);
+    }
+    wiring_.post([this, error] { wiring_.on_health(error); });
+}
+
+}  // namespace waypost::storage

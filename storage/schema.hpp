@@ -1,0 +1,26 @@
+// The queue database's tables, and how a solution or a queue becomes a row.
+#pragma once
+
+#include "storage/sqlite.hpp"
+#include "storage/store.hpp"
+
+namespace waypost::storage {
+
+inline constexpr std::int64_t queue_format = 1;
+
+// Brings a new or older database to the current format, in one transaction.
+void prepare_schema(Database& database, const Path& path);
+
+// In the order in which read_solution() takes them.
+extern const std::string solution_columns;
+
+void write_solution(Database& database, const Solution& solution);
+Found read_solution(Query& row);
+
+// Adds the body's text, or notes the damage.
+void read_body(Database& database, Found& found);
+
+void write_queue(Database& database, const QueueRecord& queue);
+StoredState read_state(Database& database);
+
+}  // namespace waypost::storage

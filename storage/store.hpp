@@ -1,0 +1,92 @@
+// What the queue engine asks of storage.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <variant>
+
+#include "model/queue_record.hpp"
+
+namespace waypost::storage {
+
+// Stored together or not at all.
+struct Changes {
+    struct BodyUse {
+        std::string id;
+        std::int64_t body = 0;
+    };
+
+    std::vector<Body> bodies;
+    std::vector<Solution> saved;
+    std::vector<SolutionKey> dropped;
+    std::vector<BodyUse> released;             // each body goes unless a solution of that message still has it
+    std::map<std::string, Tally> tallies;      // to add to each queue's
+    std::vector<QueueRecord> queues;           // all but the tally
+    std::map<std::string, std::string> notes;  // an empty one is removed
+    bool erase = false;                        // leave no trace of what is dropped
+};
+
+// Ready solutions of one queue, taken in turn from each priority and source.
+struct ReadyIn {
+    std::string queue;
+    std::string after_lane;
+    std::set<SolutionKey> except;
+};
+
+struct DueBy {
+    Time time;
+    std::set<SolutionKey> except;
+};
+
+// Every solution of these messages. The limits apply between one message and the next.
+struct WithIds {
+    std::vector<std::string> ids;
+};
+
+struct Following {
+    SolutionKey key;
+    std::string queue;  // any, if empty
+};
+
+struct Selection {
+    std::variant<ReadyIn, DueBy, WithIds, Following> which;
+    std::size_t limit = 256;
+    bool with_bodies = true;
+};
+
+struct Found {
+    Solution solution;
+    std::string damage;  // if not empty, the solution holds only what could be read
+};
+
+struct Loaded {
+    std::vector<Found> found;
+    bool more = false;
+    std::string last_lane;     // for ReadyIn
+    Time next_due = never;     // for DueBy: the first after its time
+    std::size_t ids_done = 0;  // for WithIds
+    std::string error;         // if not empty, nothing could be read
+};
+
+struct StoredState {
+    std::vector<QueueRecord> queues;
+    std::map<std::string, std::string> notes;
+};
+
+// Requests take effect in the order in which they were made, and their callbacks run in that order too, on the
+// engine's thread and never inside the request.
+class Store {
+public:
+    virtual ~Store() = default;
+
+    // Stores a new message in Submission. The error is empty once it is synced; otherwise it has not been stored.
+    virtual void accept(Solution solution, std::function<void(Solution, const std::string& error)> done) = 0;
+
+    // Never refused: after a failure the changes are kept and tried again.
+    virtual void commit(Changes changes, std::function<void()> synced) = 0;
+
+    virtual void load(Selection selection, std::function<void(Loaded)> done) = 0;
+};
+
+}  // namespace waypost::storage
