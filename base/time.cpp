@@ -54,7 +54,9 @@ std::optional<Time> parse_time(std::string_view text) {
     constexpr std::size_t date_length = 10, minutes_length = 16;
     std::string whole(text);
     if (whole.size() == date_length) whole += "T00:00";
-    if (whole.size() == minutes_length) whole += ":00";
+    const bool ends_at_minutes =
+        whole.size() >= minutes_length && whole[minutes_length - 3] == ':' && whole[minutes_length] != ':';
+    if (ends_at_minutes) whole.insert(minutes_length, ":00");
     const std::unique_ptr<GTimeZone, decltype(&g_time_zone_unref)> utc(g_time_zone_new_utc(), g_time_zone_unref);
     const std::unique_ptr<GDateTime, decltype(&g_date_time_unref)> parsed(
         g_date_time_new_from_iso8601(whole.c_str(), utc.get()), g_date_time_unref);
