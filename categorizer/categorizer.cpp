@@ -10,7 +10,9 @@ namespace waypost::categorizer {
 routing::Route Categorizer::route(const Recipient& recipient, const Solution& solution,
                                   std::vector<std::string>* steps) const {
     const Address& address = recipient.address;
-    const auto store = recipient.mailbox.empty() ? nullptr : table.store(directory->find(address)->store);
+    // An alias may lead to a mailbox in an external-relay domain, where the directory finds nothing.
+    const auto* mailbox = recipient.mailbox.empty() ? nullptr : directory->find(address);
+    const auto store = mailbox == nullptr ? nullptr : table.store(mailbox->store);
     const bool stays = store && store->type == DeliveryType::maildir;
     const auto* forced = table.connector(!handover.empty() && !stays ? handover : solution.redirect);
     if (forced != nullptr && forced->enabled) return forced->hop_to(address.domain());
