@@ -51,6 +51,7 @@ struct Queue : QueueRecord {
 
     std::set<Entry*> active;
     std::size_t concurrency = 0;  // zero until its first attempt
+    bool faltering = false;       // its host has failed since the last success
     bool in_line = false, hungry = false;
 
     Time resumed;

@@ -161,12 +161,15 @@ void Scheduler::load(Queue& queue, std::size_t limit) {
     });
 }
 
+// With a host that greets and then fails, each attempt would make room for the next, and the queue would never wait.
 void Scheduler::connected(Queue& queue) {
+    if (queue.faltering) return;
     queue.concurrency = capacity(queue) + 1;
     notice(queue);
 }
 
 void Scheduler::succeeded(Queue& queue) {
+    queue.faltering = false;
     if (queue.active.size() + 1 >= capacity(queue)) connected(queue);
     if (queue.failures == 0) return;
     static_cast<QueueRecord&>(queue) = {queue.id, queue.tally, queue.suspension};
@@ -175,6 +178,7 @@ void Scheduler::succeeded(Queue& queue) {
 }
 
 void Scheduler::failed(Queue& queue, Cause cause, const std::string& error) {
+    queue.faltering = true;
     queue.concurrency = queue.active.size();
     if (!queue.active.empty()) return;
     const Time now = context_.now();
