@@ -96,6 +96,7 @@ void Moves::categorize(Entry& entry) {
 void Moves::resubmit(Entry& entry, std::string reason) {
     context_.record(EventKind::resubmit, entry.solution, std::move(reason));
     move_to(entry.solution, submission_queue);
+    entry.solution.revived = context_.now();  // or old mail could expire on its way through Submission
     settle(entry);
 }
 
