@@ -77,6 +77,11 @@ void Attempts::deliver(Entry& entry) {
 
 void Attempts::delivered(Entry& entry, const NextHop& hop, DeliveryResult result) {
     scheduler_.finished(entry);
+    if (result.interrupted) {  // which counts against neither the hop nor the message
+        conclude_recipients(entry, hop, result);
+        moves_.settle(entry);
+        return finish(entry);
+    }
     Queue& queue = *entry.queue;
     Solution& solution = entry.solution;
     const bool host_failed = !result.failure.empty();
@@ -115,6 +120,10 @@ void Attempts::conclude_recipients(Entry& entry, const NextHop& hop, const Deliv
     for (std::size_t i = 0; i < recipients.size(); ++i) {
         Recipient& recipient = recipients[i];
         const auto& verdict = result.verdicts.at(i);
+        if (!verdict && result.interrupted) {
+            solution.recipients.push_back(std::move(recipient));
+            continue;
+        }
         recipient.last =
             verdict
                 ? verdict->outcome

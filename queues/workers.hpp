@@ -23,6 +23,7 @@ struct DeliveryResult {
     std::string failure;          // names each host that was tried
     bool in_transaction = false;  // a host failed after it took MAIL, so this message may be to blame
     std::string damage;           // the stored message cannot be read
+    bool interrupted = false;     // the server is stopping
 };
 
 class Workers {
