@@ -62,8 +62,10 @@ void Control::command_messages(Targets targets, Order order, Done done) {
 
 void Control::step(const std::shared_ptr<Job>& job) {
     const bool with_bodies = job->order.ndr || job->order.verb == Verb::redirect;  // a DSN quotes the message
+    const auto& left = job->targets.ids;
+    const auto next = std::span(left).first(std::min(left.size(), storage::Selection{}.limit));
     ledger_.load(
-        {.which = storage::WithIds{job->targets.ids}, .with_bodies = with_bodies},
+        {.which = storage::WithIds{{next.begin(), next.end()}}, .with_bodies = with_bodies},
         [this, job](const Ledger::Slice& slice) {
             auto& [ids, only, queue] = job->targets;
             const auto done = ids.begin() + static_cast<std::ptrdiff_t>(slice.loaded.ids_done);
