@@ -1,0 +1,266 @@
+#include "engine_rig.hpp"
+
+#include <fmt/format.h>
+
+namespace waypost::test {
+
+void PumpedStore::accept(Solution solution, std::function<void(Solution, const std::string&)> done) {
+    acceptances_.emplace_back(std::move(solution), std::move(done));
+}
+
+void PumpedStore::commit(storage::Changes changes, std::function<void()> synced) {
+    commits_.emplace_back(std::move(changes), std::move(synced));
+}
+
+void PumpedStore::load(storage::Selection selection, std::function<void(storage::Loaded)> done) {
+    loads_.emplace_back(std::move(selection), std::move(done));
+}
+
+bool PumpedStore::pump() {
+    auto acceptances = std::exchange(acceptances_, {});
+    if (!write_error.empty()) {
+        for (auto& [solution, done] : acceptances) done(std::move(solution), write_error);
+        return !acceptances.empty();
+    }
+    const auto commits = std::exchange(commits_, {});
+    const auto loads = std::exchange(loads_, {});
+    if (acceptances.empty() && commits.empty() && loads.empty()) return false;
+
+    database.begin();
+    for (const auto& [changes, synced] : commits) database.apply(changes);
+    for (const auto& [solution, done] : acceptances) database.add(solution);
+    for (const auto& unused : database.commit()) std::filesystem::remove(unused);
+
+    for (auto& [solution, done] : acceptances) done(std::move(solution), "");
+    for (const auto& [changes, synced] : commits) synced();
+    for (const auto& [selection, done] : loads)
+        done(read_error.empty() ? database.load(selection) : storage::Loaded{.error = read_error});
+    return true;
+}
+
+Hop replying(int code) {
+    return [code](const Solution& solution) {
+        const Outcome outcome{{code, fmt::format("{}.0.0", code / 100), "so be it"}, "mx.example:25"};
+        queues::DeliveryResult result;
+        result.verdicts.assign(solution.recipients.size(), queues::DeliveryResult::Verdict{outcome});
+        return result;
+    };
+}
+
+Hop refusing_connections() {
+    return [](const Solution& solution) {
+        queues::DeliveryResult result{.failure = "mx.example:25: connection refused"};
+        result.verdicts.resize(solution.recipients.size());
+        return result;
+    };
+}
+
+void FakeWorkers::screen(const Solution& solution, Screening screening) {
+    screenings.emplace_back(solution.message.id, std::move(screening));
+}
+
+void FakeWorkers::deliver(const NextHop& hop, const Solution& solution, Delivery delivery) {
+    if (!solution.message.body.text || hop.queue() != solution.queue)
+        throw std::logic_error("a delivery without its body, or to another queue's hop");
+    history.push_back({now(), solution});
+    deliveries.push_back({now(), solution, std::move(delivery)});
+}
+
+void FakeWorkers::rehearse(const Solution& /*solution*/, std::function<void()> done) {
+    rehearsals.push_back(std::move(done));
+}
+
+queues::Settings usual_settings() {
+    auto directory = std::make_shared<categorizer::Directory>();
+    directory->domains.push_back({connector("", "home.example").domains.front()});
+    directory->add({address("*@home.example"), "local"});
+    return {.hostname = "relay.example",
+            .categorizer = {directory, {{connector("out", "*")}, {maildir("local")}}},
+            .fingerprint = "first"};
+}
+
+Rig::Rig(queues::Settings first) : settings(std::move(first)) {
+    workers.now = [this] { return now; };
+    start();
+}
+
+void Rig::start() {
+    store.emplace(folder);
+    crash_watch.emplace(folder.slots());
+    engine.emplace(queues::Context{workers.now, std::make_shared<const queues::Settings>(settings), workers,
+                                   *crash_watch, [this](Event event) { events.push_back(std::move(event)); }},
+                   *store, store->database.state());
+    settle();
+}
+
+void Rig::stop() {
+    workers.deliveries.clear();
+    workers.screenings.clear();
+    workers.rehearsals.clear();
+    engine.reset();
+    crash_watch.reset();
+    store.reset();
+}
+
+void Rig::restart(Duration downtime) {
+    engine->stop();
+    store_everything();
+    crash_watch->stop_watching();
+    stop();
+    now += downtime;
+    start();
+}
+
+void Rig::crash() {
+    const Path as_left = folder.root / "slots-as-left";  // destructors free the slots, which a crash does not
+    copy_file(folder.slots(), as_left);
+    stop();
+    rename(as_left, folder.slots());
+    start();
+}
+
+void Rig::store_everything() {
+    do {
+        engine->ledger().flush();
+    } while (store->pump());
+}
+
+void Rig::offer(Solution solution) {
+    solution.message.received = now;
+    auto done = [this, id = solution.message.id](const std::string& error) {
+        (error.empty() ? accepted : refused).push_back(id);
+    };
+    engine->accept(std::move(solution), std::move(done));
+}
+
+std::string Rig::send(Solution solution) {
+    auto id = solution.message.id;
+    offer(std::move(solution));
+    settle();
+    return id;
+}
+
+bool Rig::answer_one() {
+    auto& open = workers.deliveries;
+    const auto found = std::ranges::find_if(open, [&](auto& each) { return hops.contains(each.solution.queue); });
+    if (found == open.end()) return false;
+    const Attempt attempt = std::move(*found);
+    open.erase(found);
+    attempt.delivery.done(hops.at(attempt.solution.queue)(attempt.solution));
+    return true;
+}
+
+void Rig::settle() {
+    for (int round = 0; round < 20000; ++round) {
+        engine->run();
+        if (!answer_one() && !store->pump() && engine->next_wakeup() > now) return;
+    }
+    throw std::logic_error("the engine is in a busy loop");
+}
+
+void Rig::advance(Duration duration) {
+    const Time until = now + duration;
+    for (settle(); engine->next_wakeup() <= until; settle()) now = engine->next_wakeup();
+    now = until;
+}
+
+void Rig::finish_delivery(const Hop& hop) {
+    const Attempt attempt = std::move(workers.deliveries.at(0));
+    workers.deliveries.pop_front();
+    attempt.delivery.done(hop(attempt.solution));
+    settle();
+}
+
+void Rig::finish_screening(categorizer::Verdict verdict) {
+    const auto done = std::move(workers.screenings.at(0).second.done);
+    workers.screenings.pop_front();
+    done(std::move(verdict));
+    settle();
+}
+
+void Rig::reconfigure(queues::Settings next) {
+    next.fingerprint = settings.fingerprint + "'";
+    settings = std::move(next);
+    await([&](const queues::Control::Done& done) {
+        engine->reconfigure(std::make_shared<const queues::Settings>(settings), [done](const std::string& error) {
+            done(error.empty() ? Result<std::size_t>(0) : Error{error});
+        });
+    });
+}
+
+void Rig::fail_writes(const std::string& error) {
+    store->write_error = error;
+    engine->set_storage_error(error);
+    settle();
+}
+
+std::size_t Rig::await(const std::function<void(queues::Control::Done)>& command) {
+    const auto result = std::make_shared<Result<std::size_t>>(Error{"the command never returned"});
+    command([result](Result<std::size_t> answer) { *result = std::move(answer); });
+    settle();
+    if (!*result) throw std::runtime_error(result->error().text);
+    return **result;
+}
+
+std::size_t Rig::order(const std::string& id, queues::Order order) {
+    order.by = "olga";
+    return await([&](auto done) { engine->control().command_messages({{id}}, order, std::move(done)); });
+}
+
+std::size_t Rig::order_queue(const std::string& queue, queues::Verb verb) {
+    return await([&](auto done) { engine->control().command_queue(queue, {verb, "olga"}, std::move(done)); });
+}
+
+std::vector<Solution> Rig::rows(std::string_view queue) {
+    store_everything();
+    std::vector<Solution> all;
+    for (auto& found : store->database.load({storage::Following{{}, std::string(queue)}, SIZE_MAX, false}).found)
+        all.push_back(std::move(found.solution));
+    return all;
+}
+
+Solution Rig::only_row(std::string_view queue) {
+    const auto all = rows(queue);
+    if (all.size() != 1) throw std::runtime_error(fmt::format("{} holds {} solutions", queue, all.size()));
+    return all.front();
+}
+
+std::vector<std::int64_t> Rig::attempt_times(std::string_view queue) const {
+    std::vector<std::int64_t> times;
+    for (const auto& attempt : workers.history)
+        if (attempt.solution.queue == queue) times.push_back((attempt.time - noon) / 1s);
+    return times;
+}
+
+Strings Rig::reports() const {
+    Strings subjects;
+    for (const auto& attempt : workers.history)
+        if (attempt.solution.message.source == Source::dsn) subjects.push_back(attempt.solution.message.subject);
+    return subjects;
+}
+
+std::string Rig::report_text(std::size_t index) const {
+    for (const auto& attempt : workers.history)
+        if (const auto& message = attempt.solution.message; message.source == Source::dsn && index-- == 0)
+            return *message.body.text;
+    return {};
+}
+
+std::string Rig::discrepancies() {
+    std::map<std::string, Tally> counted, live, stored;
+    std::set<std::int64_t> used, kept;
+    for (const auto& row : rows()) {
+        counted[row.queue] += {1, static_cast<std::int64_t>(row.message.size())};
+        used.insert(row.message.body.key);
+    }
+    for (const auto& each : engine->snapshot().queues)
+        if (each.tally != Tally{}) live[each.id] = each.tally;
+    for (const auto& each : store->database.state().queues)
+        if (each.tally != Tally{}) stored[each.id] = each.tally;
+    storage::Database reader(folder.database(), storage::Database::Access::read);
+    for (auto row = reader.query("SELECT key FROM body"); row.step();) kept.insert(row.number());
+    return fmt::format("{}{}{}", live == counted ? "" : "live tallies;", stored == counted ? "" : "stored tallies;",
+                       kept == used ? "" : "bodies;");
+}
+
+}  // namespace waypost::test

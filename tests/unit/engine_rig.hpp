@@ -1,0 +1,109 @@
+// The real engine over a real database, with the clock, the writer thread and the workers in the test's hands.
+//
+// Mail for home.example goes to the store `local`, and all other mail to the connector `out`.
+#pragma once
+
+#include "fixtures.hpp"
+#include "queues/engine.hpp"
+#include "storage/queue_database.hpp"
+
+namespace waypost::test {
+
+// Like the writer thread, it stores all that has been asked for in one commit and then serves the loads.
+class PumpedStore final : public storage::Store {
+public:
+    explicit PumpedStore(const storage::DataFolder& folder) : database(folder) {}
+
+    void accept(Solution solution, std::function<void(Solution, const std::string&)> done) override;
+    void commit(storage::Changes changes, std::function<void()> synced) override;
+    void load(storage::Selection selection, std::function<void(storage::Loaded)> done) override;
+
+    bool pump();  // whether there was anything to do
+
+    storage::QueueDatabase database;
+    std::string write_error, read_error;
+
+private:
+    std::vector<std::pair<Solution, std::function<void(Solution, const std::string&)>>> acceptances_;
+    std::vector<std::pair<storage::Changes, std::function<void()>>> commits_;
+    std::vector<std::pair<storage::Selection, std::function<void(storage::Loaded)>>> loads_;
+};
+
+struct Attempt {
+    Time time;
+    Solution solution;
+    queues::Workers::Delivery delivery;
+};
+
+using Hop = std::function<queues::DeliveryResult(const Solution&)>;
+Hop replying(int code);  // to every recipient
+Hop refusing_connections();
+
+struct FakeWorkers final : queues::Workers {
+    void screen(const Solution& solution, Screening screening) override;
+    void deliver(const NextHop& hop, const Solution& solution, Delivery delivery) override;
+    void rehearse(const Solution& solution, std::function<void()> done) override;
+
+    Clock now;
+    std::vector<Attempt> history;
+    std::deque<Attempt> deliveries;  // this and the next two are in progress
+    std::deque<std::pair<std::string, Screening>> screenings;
+    std::deque<std::function<void()>> rehearsals;
+};
+
+queues::Settings usual_settings();
+
+class Rig {
+public:
+    explicit Rig(queues::Settings first = usual_settings());
+
+    void offer(Solution solution);  // without letting anything run
+    std::string send(Solution solution);
+    std::string send(const Strings& to) { return send(message_to(to)); }
+
+    // Runs until nothing is left to do at this instant. Throws if that never happens.
+    void settle();
+    void advance(Duration duration);  // stopping only where next_wakeup() says
+
+    void finish_delivery(const Hop& hop);  // the oldest in progress
+    void finish_screening(categorizer::Verdict verdict);
+
+    void restart(Duration downtime = {});  // after storing everything
+    void crash();                          // loses what is not stored, and leaves the crash watch as it is
+    void reconfigure(queues::Settings next);
+    void fail_writes(const std::string& error);  // until it is called with none
+
+    // Each gives the count, or throws the error.
+    std::size_t order(const std::string& id, queues::Order order);
+    std::size_t order_queue(const std::string& queue, queues::Verb verb);
+
+    queues::Queue& queue(std::string_view id) { return engine->ledger().queue(id); }
+    std::vector<Solution> rows(std::string_view queue = {});
+    Solution only_row(std::string_view queue);
+    std::vector<std::int64_t> attempt_times(std::string_view queue = "out") const;  // in seconds since noon
+    Strings reports() const;                                                        // the subjects of DSNs sent
+    std::string report_text(std::size_t index) const;
+
+    // Empty if the live and stored tallies agree with the rows, and the bodies are exactly those that rows name.
+    std::string discrepancies();
+
+    TemporaryFolder folder;
+    Time now = noon;
+    queues::Settings settings;
+    std::map<std::string, Hop> hops{{"local", replying(250)}};  // a delivery to any other queue stays in progress
+    std::vector<Event> events;
+    Strings accepted, refused;
+    FakeWorkers workers;
+    std::optional<PumpedStore> store;
+    std::optional<storage::CrashWatch> crash_watch;
+    std::optional<queues::Engine> engine;
+
+private:
+    void start();
+    void stop();
+    void store_everything();
+    bool answer_one();
+    std::size_t await(const std::function<void(queues::Control::Done)>& command);
+};
+
+}  // namespace waypost::test

@@ -1,0 +1,126 @@
+#include <boost/json/parse.hpp>
+#include <catch2/catch.hpp>
+
+#include "fixtures.hpp"
+#include "mail/dsn.hpp"
+#include "mail/headers.hpp"
+
+namespace waypost::test {
+namespace {
+
+using Catch::Contains;
+
+TEST_CASE("an address keeps its spelling and has one identity") {
+    const auto [written, text, identity] = GENERATE(table<std::string, std::string, std::string>({
+        {"Ann@Home.Example.", "Ann@Home.Example", "Ann@home.example"},
+        {R"("a\"@ b"@x.example)", R"("a\"@ b"@x.example)", R"(a"@ b@x.example)"},
+        {"a..b@x.example", R"("a..b"@x.example)", "a..b@x.example"},
+        {"é@Bücher.example", "é@Bücher.example", "é@xn--bcher-kva.example"},
+        {"a@[ipv6:2001:DB8::1]", "a@[ipv6:2001:DB8::1]", "a@[IPv6:2001:db8::1]"},
+    }));
+    CHECK(address(written).text() == text);
+    CHECK(address(written).identity() == identity);
+    CHECK(address(text) == address(written));
+}
+
+TEST_CASE("what is no address is refused") {
+    const std::string text = GENERATE("", "a", "a@", "@x", "a@b@c", "a b@x", "\"a@x", "\"a\r\n\"@x", "a@x..y", "a@-x",
+                                      "a@x/y", "a@[::1]", "a@[300.0.0.1]", "\xff@x");
+    CAPTURE(text);
+    CHECK_FALSE(Address::parse(text));
+}
+
+TEST_CASE("the addresses that the is_email set calls valid in SMTP are accepted") {
+    const char* data = std::getenv("WAYPOST_DATA");
+    if (data == nullptr) {
+        WARN("skipped: WAYPOST_DATA does not name the folder of data sets");
+        SUCCEED();
+        return;
+    }
+    const auto lines = read_file(Path(data) / "addresses/tests.jsonl");
+    std::size_t valid = 0;
+    for (const auto line : split(lines, '\n')) {
+        const auto entry = boost::json::parse(line).as_object();
+        const auto& category = entry.at("category");
+        if (category != "ISEMAIL_VALID_CATEGORY" && category != "ISEMAIL_DNSWARN" && category != "ISEMAIL_RFC5321")
+            continue;
+        ++valid;
+        CAPTURE(line);
+        CHECK(Address::parse(entry.at("address").as_string()));
+    }
+    CHECK(valid == 38);
+}
+
+TEST_CASE("a header block ends at the first line that is no header") {
+    const std::string headers = "From ann Tue Jan 15\r\nSubject : one\r\n\ttwo\r\nreceived: a\r\nReceived: b\r\n";
+    const auto message = headers + GENERATE("", "\r\nReceived: c\r\n", "plain text\r\nReceived: c\r\n");
+    const auto block = HeaderBlock::of(message);
+    CHECK(block.size == headers.size());
+    CHECK(block.first("subject") == "one\ttwo");
+    CHECK(block.count("Received") == 2);
+    CHECK(begins_with_headers(message));
+    CHECK_FALSE(begins_with_headers("Dear Ann: hello\r\n"));
+}
+
+TEST_CASE("header text is decoded to one safe line, and survives encoding") {
+    CHECK(decode_header("=?iso-8859-1?q?caf=E9?= =?utf-8?q?=0D=0ABcc:?=") == "café  Bcc:");
+    const std::string text = GENERATE("plain", "=?utf-8?q?x?=", "日本語の件名がとても長いのでいくつかの語に分かれます");
+    auto encoded = encode_header(text);
+    CHECK(is_ascii(encoded));
+    CHECK(std::ranges::all_of(split(encoded, '\n'), [](auto line) { return line.size() <= 67; }));
+    std::erase_if(encoded, [](char c) { return c == '\r' || c == '\n'; });
+    CHECK(decode_header(encoded) == text);
+}
+
+TEST_CASE("xtext carries printable text only") {
+    CHECK(encode_xtext("a+b=c d") == "a+2Bb+3Dc+20d");
+    CHECK(decode_xtext("a+2Bb+3Dc+20d") == "a+b=c d");
+    for (const auto* bad : {"+", "+2", "+GG", "+0D"}) CHECK_FALSE(decode_xtext(bad));
+}
+
+TEST_CASE("a DSN speaks to people and to programs") {
+    Dsn dsn{.id = "D1",
+            .hostname = "relay.example",
+            .to = address("ann@home.example"),
+            .now = noon,
+            .recipients = {{address("bob@far.example"),
+                            "rfc822;b+2B1@far.example",
+                            DsnAction::failed,
+                            {550, "5.1.1", "who?"},
+                            "mx.example"}},
+            .subject = "Hello",
+            .message_id = "<m@home.example>",
+            .envelope_id = "e+3D1",
+            .expires = noon + 48h,
+            .text = "Subject: Hello\r\n\r\nThe text.\r\n",
+            .whole = true};
+    SECTION("a failure") {
+        const auto text = compose(dsn);
+        CHECK(HeaderBlock::of(text).first("Subject") == "Undeliverable: Hello");
+        CHECK(HeaderBlock::of(text).first("In-Reply-To") == "<m@home.example>");
+        CHECK_THAT(text, Contains("The address does not exist.") && Contains("Original-Envelope-Id: e=1\r\n"));
+        CHECK_THAT(text, Contains("\r\n\r\nOriginal-Recipient: rfc822;b+1@far.example\r\n"
+                                  "Final-Recipient: rfc822; bob@far.example\r\nAction: failed\r\nStatus: 5.1.1\r\n"
+                                  "Remote-MTA: dns; mx.example\r\nDiagnostic-Code: smtp; 550 5.1.1 who?\r\n"));
+        CHECK(text.ends_with("message/rfc822\r\n\r\n" + dsn.text + "\r\n--report-D1--\r\n"));
+    }
+    SECTION("RET=HDRS") {
+        dsn.wanted = Return::headers;
+        CHECK_THAT(compose(dsn), Contains("text/rfc822-headers") && !Contains("The text."));
+    }
+    SECTION("a delay") {
+        dsn.recipients[0].action = DsnAction::delayed;
+        CHECK_THAT(compose(dsn), Contains("Will-Retry-Until: Thu, 17 Jan 2030") && !Contains("The text."));
+    }
+    SECTION("an address that is not ASCII") {
+        dsn.recipients[0].address = address("é@far.example");
+        CHECK_THAT(compose(dsn), Contains("message/global-delivery-status") && Contains("utf-8; é@far.example"));
+    }
+    SECTION("a message that holds the boundary") {
+        dsn.text += "--report-D1--\r\n";
+        CHECK_THAT(compose(dsn), Contains("boundary=\"report-D1") && !Contains("boundary=\"report-D1\""));
+    }
+}
+
+}  // namespace
+}  // namespace waypost::test
