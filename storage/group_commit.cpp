@@ -143,7 +143,7 @@ void GroupCommit::read(Batch& batch) {
         } catch (const DatabaseError& failure) {
             loaded.error = failure.what();
         }
-        wiring_.post([answer = std::move(done), slice = std::move(loaded)]() mutable { answer(std::move(slice)); });
+        wiring_.post([answer = std::move(callback), slice = std::move(loaded)]() mutable { answer(std::move(slice)); });
     }
 }
 
