@@ -150,7 +150,7 @@ TEST_CASE("whatever happens, each accepted recipient ends exactly once and nothi
     RandomRun run(seed);
     for (int step = 1; step <= 600; ++step) {
         run.step();
-        if (step % 50 == 0) REQUIRE(run.rig.discrepancies() == "");
+        if (step % 50 == 0) REQUIRE_THAT(run.rig.discrepancies(), Catch::Equals(""));
     }
     run.drain();
 
@@ -159,9 +159,10 @@ TEST_CASE("whatever happens, each accepted recipient ends exactly once and nothi
     Strings wrong;
     for (const auto& [recipient, count] : outcomes)
         if (count != 1) wrong.push_back(fmt::format("{} ended {} times", recipient, count));
-    CHECK(wrong == Strings{});
+    CAPTURE(wrong);
+    CHECK(wrong.empty());
     CHECK(run.rig.rows().empty());
-    CHECK(run.rig.discrepancies() == "");
+    CHECK_THAT(run.rig.discrepancies(), Catch::Equals(""));
     CHECK(std::ranges::all_of(run.rig.accepted,
                               [&](auto& id) { return run.rig.engine->ledger().in_memory(id).empty(); }));
 }

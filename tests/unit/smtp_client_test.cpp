@@ -79,6 +79,7 @@ struct Exchange {
     // Gives "verbs|each recipient's code|what became of the host". When the replies run out, the host is silent.
     std::string play(std::string_view replies) {
         std::vector<const Recipient*> to;
+        to.reserve(solution.recipients.size());
         for (const auto& recipient : solution.recipients) to.push_back(&recipient);
         Transaction transaction(solution.message, to, offers, outlet);
         std::string story;
