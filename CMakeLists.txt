@@ -54,7 +54,7 @@ waypost_folder(net PUBLIC base OpenSSL::SSL Boost::json PRIVATE PkgConfig::cares
 target_compile_definitions(net PUBLIC BOOST_ASIO_NO_DEPRECATED)
 waypost_folder(storage PUBLIC model Boost::json PRIVATE SQLite::SQLite3 PkgConfig::xxhash)
 waypost_folder(routing PUBLIC model)
-waypost_folder(categorizer PUBLIC routing storage net)
+waypost_folder(categorizer PUBLIC routing storage smtp net)
 waypost_folder(queues PUBLIC storage categorizer)
 waypost_folder(delivery PUBLIC queues smtp net)
 waypost_folder(server PUBLIC delivery PRIVATE tomlplusplus::tomlplusplus)
@@ -64,7 +64,15 @@ set_property(SOURCE base/version.cpp PROPERTY COMPILE_DEFINITIONS WAYPOST_VERSIO
 add_executable(waypost cli/main.cpp)
 target_link_libraries(waypost PRIVATE cli)
 
+set(generated ${PROJECT_BINARY_DIR}/share)
+add_custom_command(TARGET waypost POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+    COMMAND waypost manual > ${generated}/waypost.8
+    COMMAND waypost completion > ${generated}/waypost)
+
 install(TARGETS waypost)
+install(FILES ${generated}/waypost.8 DESTINATION ${CMAKE_INSTALL_MANDIR}/man8)
+install(FILES ${generated}/waypost DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(FILES etc/sample.toml README.md LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
 
@@ -72,7 +80,7 @@ if(BUILD_TESTING)
     find_package(Catch2 2 REQUIRED)
     file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
     add_executable(waypost-tests ${unit_tests})
-    target_link_libraries(waypost-tests PRIVATE queues smtp net Catch2::Catch2)
+    target_link_libraries(waypost-tests PRIVATE cli Catch2::Catch2)
     # Test code gains nothing from the optimiser, and compiles in half the time without it.
     target_compile_options(waypost-tests PRIVATE -O0)
     add_test(NAME unit COMMAND waypost-tests)

@@ -159,6 +159,14 @@ std::string base64(std::string_view bytes) {
     return adopt(g_base64_encode(reinterpret_cast<const guchar*>(bytes.data()), bytes.size()));
 }
 
+std::string from_base64(std::string_view text) {
+    std::string bytes(text);
+    gsize size = 0;
+    if (bytes.size() > 1) g_base64_decode_inplace(bytes.data(), &size);
+    bytes.resize(size);
+    return bytes;
+}
+
 std::string shell_word(std::string_view text) {
     const auto harmless = [](char c) {
         return g_ascii_isalnum(c) || std::string_view("-_./:@+=").find(c) != std::string_view::npos;

@@ -34,6 +34,7 @@ std::string cut_to_width(std::string_view printable_text, std::size_t width);  /
 std::vector<std::string> wrap(std::string_view text, std::size_t width);       // at spaces
 
 std::string base64(std::string_view bytes);
+std::string from_base64(std::string_view text);
 std::string shell_word(std::string_view text);  // quoted, where a shell would need that
 
 template <class Number>

@@ -48,6 +48,7 @@ struct Solution {
     std::vector<Recipient> recipients;
 
     std::string queue{submission_queue};
+    std::string former_queue;  // of finished mail
     QueueStatus status = QueueStatus::ready;
     Time turn;  // its place in the line
     std::optional<Suspension> suspension;

@@ -82,6 +82,16 @@ void Engine::clock_jumped() {
     sweeper_.review("");
 }
 
+void Engine::stop() {
+    stopping_ = true;
+    for (const Entry* entry : ledger_.queue(submission_queue).active) attempts_.cancel(*entry);
+}
+
+bool Engine::has_agents_running() const {
+    return std::ranges::any_of(attempts_.activities(),
+                               [](const auto& each) { return each.second.queue == submission_queue; });
+}
+
 void Engine::wake_all() {
     for (auto& [id, queue] : ledger_.queues()) scheduler_.wake(queue);
 }

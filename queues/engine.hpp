@@ -36,8 +36,9 @@ public:
     void clock_jumped();
     void set_storage_error(const std::string& error) { ledger_.set_storage_error(error); }
 
-    // Starts no more work. Results are still taken.
-    void stop() { stopping_ = true; }
+    // Starts no more work, and stops the agents. Results are still taken.
+    void stop();
+    bool has_agents_running() const;
     bool idle() const { return scheduler_.active() == 0; }
 
     Control& control() { return control_; }

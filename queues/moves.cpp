@@ -52,6 +52,7 @@ void Moves::make_ready(Solution& solution) {
 
 void Moves::move_to(Solution& solution, std::string_view queue) const {
     make_ready(solution);
+    solution.former_queue = holds_finished_mail(queue) ? solution.queue : "";
     solution.queue = queue;
     solution.cause = Cause::backlog;
     solution.last_error.clear();

@@ -136,14 +136,14 @@ void GroupCommit::refuse(Batch& batch, const std::string& error) {
 }
 
 void GroupCommit::read(Batch& batch) {
-    for (auto& [selection, callback] : std::exchange(batch.loads, {})) {
+    for (auto& [selection, done] : std::exchange(batch.loads, {})) {
         Loaded loaded;
         try {
             loaded = database_->load(selection);
         } catch (const DatabaseError& failure) {
             loaded.error = failure.what();
         }
-        wiring_.post([answer = std::move(callback), slice = std::move(loaded)]() mutable { answer(std::move(slice)); });
+        wiring_.post([answer = std::move(done), slice = std::move(loaded)]() mutable { answer(std::move(slice)); });
     }
 }
 

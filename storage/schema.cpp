@@ -25,7 +25,7 @@ CREATE TABLE solution (
     cause TEXT NOT NULL, last_error TEXT NOT NULL, retry_count INTEGER NOT NULL, deferrals INTEGER NOT NULL,
     last_attempt INTEGER NOT NULL, next_retry INTEGER,
     queued INTEGER NOT NULL, revived INTEGER NOT NULL, expires INTEGER, delay_noticed INTEGER NOT NULL,
-    recipients TEXT NOT NULL,
+    former_queue TEXT NOT NULL, recipients TEXT NOT NULL,
     PRIMARY KEY (id, part)
 ) WITHOUT ROWID;
 CREATE INDEX solution_by_queue ON solution (queue);
@@ -70,6 +70,16 @@ std::string recipients_json(const std::vector<Recipient>& recipients) {
     return json::serialize(list);
 }
 
+void bind_suspension(Query& query, const std::optional<Suspension>& suspension) {
+    if (suspension) {
+        query.bind(suspension->by, suspension->at, suspension->reason);
+    } else {
+        query.bind("", never, "");
+    }
+}
+
+}  // namespace
+
 std::optional<std::vector<Recipient>> parse_recipients(std::string_view stored) {
     json::error_code error;
     const auto list = json::parse(stored, error, {}, {.allow_invalid_utf8 = true});
@@ -100,21 +110,11 @@ std::optional<Suspension> read_suspension(Query& row) {
     return suspension;
 }
 
-void bind_suspension(Query& query, const std::optional<Suspension>& suspension) {
-    if (suspension) {
-        query.bind(suspension->by, suspension->at, suspension->reason);
-    } else {
-        query.bind("", never, "");
-    }
-}
-
-}  // namespace
-
 const std::string solution_columns =
     "id, part, queue, status, turn, due, body, body_size, checksum, in_file, sender, received, priority, source, "
     "listener, client_ip, user, trusted, eight_bit, utf8, dsn_return, envelope_id, subject, message_id, "
     "added_headers, suspended_by, suspended_at, suspended_for, redirect, screened, cause, last_error, retry_count, "
-    "deferrals, last_attempt, next_retry, queued, revived, expires, delay_noticed, recipients";
+    "deferrals, last_attempt, next_retry, queued, revived, expires, delay_noticed, former_queue, recipients";
 
 void prepare_schema(Database& database, const Path& path) {
     const bool is_new = stored_format(database, path, queue_format) == 0;
@@ -141,7 +141,7 @@ void write_solution(Database& database, const Solution& s) {
                m.message_id, m.added_headers);
     bind_suspension(query, s.suspension);
     query.bind(s.redirect, s.screened, name_of(s.cause), s.last_error, s.retry_count, s.deferrals, s.last_attempt,
-               s.next_retry, s.queued, s.revived, s.expires, s.delay_noticed, recipients, lane);
+               s.next_retry, s.queued, s.revived, s.expires, s.delay_noticed, s.former_queue, recipients, lane);
     query.step();
 }
 
@@ -186,6 +186,7 @@ Found read_solution(Query& row) {
     for (auto* count : {&s.retry_count, &s.deferrals}) *count = static_cast<std::uint32_t>(row.number());
     for (auto* time : {&s.last_attempt, &s.next_retry, &s.queued, &s.revived, &s.expires}) *time = row.time();
     s.delay_noticed = row.number() != 0;
+    s.former_queue = row.text();
     const auto stored = row.text();
     if (auto recipients = parse_recipients(stored)) {
         s.recipients = std::move(*recipients);

@@ -16,6 +16,8 @@ extern const std::string solution_columns;
 
 void write_solution(Database& database, const Solution& solution);
 Found read_solution(Query& row);
+std::optional<std::vector<Recipient>> parse_recipients(std::string_view stored);
+std::optional<Suspension> read_suspension(Query& row);
 
 // Adds the body's text, or notes the damage.
 void read_body(Database& database, Found& found);

@@ -1,0 +1,127 @@
+#include "categorizer/agents.hpp"
+
+#include <unistd.h>
+
+#include "base/log.hpp"
+#include "net/child_process.hpp"
+#include "smtp/content_check.hpp"
+#include "smtp/content_reader.hpp"
+#include "storage/bodies.hpp"
+
+namespace waypost::categorizer {
+namespace {
+
+using Kind = Verdict::Kind;
+
+constexpr int reject_code = 77;  // EX_NOPERM of sysexits.h
+
+struct Unreadable : std::runtime_error {
+    explicit Unreadable(const storage::BodyFault& fault) : std::runtime_error(fault.text), damaged(fault.damaged) {}
+    bool damaged;
+};
+
+// Takes an agent's output as the server takes a client's.
+class Replacement {
+public:
+    Replacement(const storage::DataFolder& folder, smtp::Limits limits) : limits_(limits), writer_(folder) {
+        limits_.message_size += limits_.header_size;  // a message at the limit may still gain headers
+        ++limits_.hops;
+    }
+
+    bool empty() const { return empty_; }
+
+    void add(std::string_view bytes, bool last = false) {
+        empty_ &= trim(bytes).empty();  // a stray `echo` must not wipe out a message
+        std::string content;
+        reader_.read_chunk(bytes, last, content);
+        if (!check_.add(content, limits_)) throw std::runtime_error("wrote more than the limit on message size");
+        writer_.append(content);
+        if (writer_.wants_spill()) writer_.spill();
+    }
+
+    Message finish(Message message) {
+        add("", true);
+        if (const auto refusal = check_.conclude(message, limits_))
+            throw std::runtime_error("wrote an unusable message: " + refusal->text);
+        message.added_headers = check_.lacks_headers() ? "\r\n" : "";
+        message.body = writer_.finish();
+        return message;
+    }
+
+private:
+    smtp::Limits limits_;
+    smtp::ContentReader reader_;
+    smtp::ContentCheck check_;
+    storage::BodyWriter writer_;
+    bool empty_ = true;
+};
+
+std::vector<std::string> environment_for(const Solution& solution) {
+    std::string recipients;
+    for (const auto& recipient : solution.recipients)
+        recipients += (recipients.empty() ? "" : "\n") + recipient.address.text();
+    return {"WAYPOST_ID=" + solution.message.id, "WAYPOST_FROM=" + solution.message.sender.text(),
+            "WAYPOST_RECIPIENTS=" + recipients};
+}
+
+Verdict judge(const Agent& agent, const net::Exit& exit) {
+    const auto said = printable(trim(cut_at(trim(exit.errors), '\n').first), 500);
+    const auto verdict = [&](Kind kind, std::string_view what) {
+        return Verdict{kind, fmt::format("agent {} {}{}{}", agent.name, what, said.empty() ? "" : ": ", said)};
+    };
+    switch (exit.how) {
+    case net::Exit::How::timed_out: return verdict(Kind::defer, "timed out after " + exact_duration(agent.timeout));
+    case net::Exit::How::cancelled: return verdict(Kind::defer, "was stopped");
+    case net::Exit::How::killed: return verdict(Kind::defer, fmt::format("was killed by signal {}", exit.code));
+    case net::Exit::How::exited: break;
+    }
+    if (exit.code == reject_code) return verdict(Kind::reject, "rejected the message");
+    return exit.code == 0 ? Verdict{} : verdict(Kind::defer, fmt::format("deferred the message (exit {})", exit.code));
+}
+
+Verdict run_one(const Agent& agent, const AgentSettings& settings, const storage::DataFolder& folder,
+                const Solution& solution, const Message& message, const std::stop_token& cancelled) {
+    storage::MessageReader reader(folder, message);
+    Replacement replacement(folder, settings.limits);
+    const auto input = [&] {
+        const auto piece = reader.next();
+        if (!piece) throw Unreadable(piece.error());
+        return *piece;
+    };
+    try {
+        const net::Command command{agent.command,
+                                   environment_for(solution),
+                                   settings.directory,
+                                   agent.timeout,
+                                   input,
+                                   [&](std::string_view bytes) { replacement.add(bytes); }};
+        auto verdict = judge(agent, net::run_child(command, cancelled));
+        if (verdict.kind == Kind::pass && !replacement.empty()) verdict.replacement = replacement.finish(message);
+        return verdict;
+    } catch (const Unreadable& fault) {
+        return {fault.damaged ? Kind::damaged : Kind::defer, fault.what()};
+    } catch (const std::runtime_error& failure) {
+        return {Kind::defer, fmt::format("agent {}: {}", agent.name, failure.what())};
+    }
+}
+
+}  // namespace
+
+Verdict run_agents(const AgentSettings& settings, const storage::DataFolder& folder, const Solution& solution,
+                   const std::function<void(const std::string&)>& on_agent, const std::stop_token& cancelled) {
+    std::optional<Message> changed;
+    for (const auto& agent : settings.agents) {
+        on_agent(agent.name);
+        auto verdict = run_one(agent, settings, folder, solution, changed ? *changed : solution.message, cancelled);
+        log::debug(log::categorizer, "{}: {}", solution.message.id,
+                   verdict.kind == Kind::pass ? "agent " + agent.name + " passed it" : verdict.reason);
+        const bool superseded = verdict.kind != Kind::pass || verdict.replacement;
+        if (superseded && changed && changed->body.in_file)
+            ::unlink(storage::file_of(folder, changed->body.key).c_str());
+        if (verdict.kind != Kind::pass) return verdict;
+        if (verdict.replacement) changed = std::move(verdict.replacement);
+    }
+    return {.replacement = std::move(changed)};
+}
+
+}  // namespace waypost::categorizer

@@ -1,0 +1,122 @@
+#include "cli/client.hpp"
+
+#include <unistd.h>
+
+#include "server/admin/api.hpp"
+
+namespace waypost::cli {
+namespace {
+
+// The API sends an array with one element a line, so each can be used before the next has come.
+class Answer final : public net::HttpResponse {
+public:
+    explicit Answer(const Element& each) : each_(each) {}
+
+    void begin(unsigned status) override { status_ = status; }
+    bool abandoned() override { return thrown_ != nullptr; }
+
+    bool write(std::string_view bytes) override {
+        unread_ += bytes;
+        std::string_view rest = unread_;
+        try {
+            while (!thrown_ && rest.find('\n') != std::string_view::npos) {
+                const auto [line, after] = cut_at(rest, '\n');
+                rest = after;
+                read_line(line);
+            }
+        } catch (const std::runtime_error&) {
+            thrown_ = std::current_exception();  // not through the handler, which would take it for its own
+        }
+        unread_.erase(0, unread_.size() - rest.size());
+        return !thrown_;
+    }
+
+    void check() const {
+        if (thrown_) std::rethrow_exception(thrown_);
+    }
+    bool is_complete() const { return complete_; }
+
+private:
+    void read_line(std::string_view line) {
+        complete_ = line.ends_with(']') || line.starts_with('{');
+        if (line == "]" || line == "[]") return;
+        const auto value = json::parse(line.starts_with('{') ? line : line.substr(1));
+        const auto& object = value.as_object();
+        if (object.size() == 1 && object.contains("error"))
+            throw Failure(std::string(object.at("error").as_string()), status_ == 400 ? 2 : 1);
+        each_(object);
+    }
+
+    const Element& each_;
+    unsigned status_ = 0;
+    std::string unread_;
+    bool complete_ = false;
+    std::exception_ptr thrown_;
+};
+
+net::HttpRequest http_request(const Invocation& call, const Request& request) {
+    net::HttpRequest http{request.method, "/api/v1/" + request.path};
+    if (request.method != "GET") {
+        http.body = serialize(call.arguments);
+        return http;
+    }
+    for (const auto& [name, value] : call.arguments)
+        http.query.emplace(name, value.is_string() ? std::string(value.get_string()) : serialize(value));
+    return http;
+}
+
+// Returns false if no server is there.
+bool ask_server(const Invocation& call, const net::HttpRequest& http, Answer& answer) {
+    auto folder = server::data_folder_in(call.config_file);
+    if (!folder) folder = server::load_config(call.config_file, server::Keys::skip).folder;
+    const auto done = net::call_local_http(folder->admin_socket(), http, [&](unsigned status, std::string_view bytes) {
+        answer.begin(status);
+        answer.write(bytes);
+        answer.check();
+    });
+    if (!done && done.error() == net::HttpFailure::not_permitted)
+        throw Failure(
+            fmt::format("permission denied for {}: run this as the server's user, or as a member of the [admin] group",
+                        folder->admin_socket().string()));
+    return done || done.error() != net::HttpFailure::nobody_listens;
+}
+
+}  // namespace
+
+void stream(const Invocation& call, const Request& request, const Element& each) {
+    const auto http = http_request(call, request);
+    Answer answer(each);
+    if (request.here || !ask_server(call, http, answer)) {
+        auto config = server::load_config(call.config_file, request.here ? server::Keys::outgoing : server::Keys::skip);
+        server::admin::Api(std::make_shared<const server::Config>(std::move(config)))
+            .handle(http, {::geteuid(), ::getpid()}, answer);
+        answer.check();
+    }
+    if (!answer.is_complete()) throw Failure("the server hung up before its answer was complete");
+}
+
+json::array fetch_all(const Invocation& call, const Request& request) {
+    json::array all;
+    stream(call, request, [&](const json::object& element) { all.push_back(element); });
+    return all;
+}
+
+json::object fetch(const Invocation& call, const Request& request) {
+    json::object last;
+    stream(call, request, [&](const json::object& element) { last = element; });
+    return last;
+}
+
+json::object fetch_with_progress(Invocation& call, const Request& request,
+                                 const std::function<std::string(const json::object&)>& describe) {
+    if (::isatty(STDERR_FILENO) == 0) return fetch(call, request);
+    call.arguments["progress"] = true;
+    json::object last;
+    const auto wipe = [](void*) { fmt::print(stderr, "\r\x1b[K"); };
+    const std::unique_ptr<void, decltype(wipe)> wiped_at_the_end(&last);
+    stream(call, request,
+           [&](const json::object& report) { fmt::print(stderr, "\r\x1b[K{}", describe(last = report)); });
+    return json::object(last);
+}
+
+}  // namespace waypost::cli

@@ -1,0 +1,26 @@
+// Takes a command to the admin API: over the socket if the server is running, and otherwise to the same handlers in
+// this process, where only those that read can succeed. An error of the API throws Failure.
+#pragma once
+
+#include "cli/commands.hpp"
+
+namespace waypost::cli {
+
+using Element = std::function<void(const json::object&)>;
+
+struct Request {
+    std::string method, path;  // below /api/v1/
+    bool here = false;         // in this process even if the server is running
+};
+
+// For an answer that is an array: calls `each` as the elements arrive.
+void stream(const Invocation& call, const Request& request, const Element& each);
+json::array fetch_all(const Invocation& call, const Request& request);
+
+json::object fetch(const Invocation& call, const Request& request);
+
+// Shows `describe` of each progress report on a terminal, and gives the result.
+json::object fetch_with_progress(Invocation& call, const Request& request,
+                                 const std::function<std::string(const json::object&)>& describe);
+
+}  // namespace waypost::cli

@@ -1,0 +1,329 @@
+#include "cli/commands.hpp"
+
+#include "cli/actions.hpp"
+
+namespace waypost::cli {
+namespace {
+
+using Options = std::vector<Option>;
+
+Options operator+(Options first, const Options& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+constexpr Option filter{"--filter", "EXPR",
+                        "only those that match, such as \"size -gt 1MB -and from -like '*@example.com'\""};
+constexpr Option sort{"--sort", "[-]FIELD", "order by these fields, with commas between; a minus reverses"};
+constexpr Option limit{"--limit", "N", "at most this many"};
+constexpr Option only_ids{"--ids", "", "print only the ids, one a line, for the next command in a pipe"};
+constexpr Option in_queue{"--queue", "QUEUE", "only the mail in this queue"};
+constexpr Option dry_run{"--dry-run", "", "count what would be affected, and change nothing"};
+constexpr Option reason{"--reason", "TEXT", "why, for whoever finds it later"};
+constexpr Option this_server{"--server", "NAME", "must be this server's name"};
+
+std::vector<Command> server_commands() {
+    return {
+        {"serve",
+         "run the server in the foreground",
+         "SIGTERM stops it cleanly within 10 seconds, and SIGHUP reloads the configuration.",
+         {},
+         {"--config /etc/waypost/waypost.toml serve"},
+         serve},
+        {"status",
+         "show whether mail is flowing, and if not, why",
+         "Exits with 1 while there is a critical problem, so that monitoring can call it.",
+         {this_server},
+         {"status", "status --json"},
+         status},
+        {"why",
+         "explain what has become of a message",
+         "Gives the cause, the evidence and the command that puts it right, for mail that is queued, finished or was "
+         "refused.",
+         {{"text", "TEXT", "an id, a Message-ID, an address or a client's IP address", true},
+          {"--limit", "N", "at most this many messages (20)"}},
+         {"why bob@example.org", "why '<4711@example.com>'", "why 192.0.2.40"},
+         why},
+    };
+}
+
+std::vector<Command> queue_commands() {
+    const Options chosen{
+        {"ids", "QUEUE...", "the queues; or - to read them from a pipe"}, filter, dry_run, this_server};
+    return {
+        {"queue list",
+         "list the queues",
+         "",
+         {filter,
+          sort,
+          limit,
+          only_ids,
+          {"--watch", "", "keep showing them, with rates in and out and the time to drain"},
+          {"--interval", "TIME", "between two looks of --watch (2s)"},
+          {"--count", "N", "end --watch after this many looks"},
+          this_server},
+         {"queue list --sort=-message_count --limit 10", "queue list --filter \"status -eq 'retry'\"",
+          "queue list --watch"},
+         list_queues},
+        {"queue show",
+         "show one queue, with what it is working on",
+         "",
+         {{"id", "QUEUE", "its id, such as Submission, out or internet/example.org", true}, this_server},
+         {"queue show Submission"},
+         show_queue},
+        {"queue digest",
+         "group queued mail by cause, or by any field",
+         "Besides the fields of `message list` there are recipient_domain, from_domain, and origin, which is the login "
+         "or else the client's address.",
+         {{"--by", "FIELD", "the field to group by (cause)"}, in_queue, filter, limit},
+         {"queue digest", "queue digest --by client_ip --limit 5"},
+         digest},
+        {"queue suspend",
+         "hold a queue's mail",
+         "It still takes mail in, nothing in it expires, and it stays suspended across restarts. It need not hold mail "
+         "yet.",
+         chosen + Options{reason},
+         {"queue suspend out --reason 'moving to the new smart host'"},
+         command_queues},
+        {"queue resume", "let a suspended queue go", "", chosen, {"queue resume out"}, command_queues},
+        {"queue retry",
+         "end the waits of a queue and of its messages",
+         "",
+         chosen +
+             Options{{"--resubmit", "", "send its mail through the categorizer again, even if the queue is suspended"}},
+         {"queue retry out", "queue retry Unreachable --resubmit", "queue retry --filter \"status -eq 'retry'\""},
+         command_queues},
+    };
+}
+
+std::vector<Command> message_commands() {
+    const Options chosen{
+        {"ids", "ID...", "the messages; or - to read them from a pipe"}, filter, in_queue, dry_run, this_server};
+    return {
+        {"message list",
+         "list queued mail",
+         "A message has one line for each queue that it is in. The queues Removed and Delivered hold what can be "
+         "restored or replayed.",
+         {in_queue,
+          filter,
+          sort,
+          limit,
+          only_ids,
+          {"--recipients", "", "show each message in full, with its recipients"},
+          this_server},
+         {"message list --queue out", "message list --filter \"received -lt '2h ago'\" --sort=-size",
+          "message list --queue Removed"},
+         list_messages},
+        {"message show",
+         "show one message, with each recipient's last error",
+         "",
+         {{"id", "ID", "the last word of its 250 reply", true}, this_server},
+         {"message show 1JBQ2K8ZXW41T6F0MA"},
+         show_message},
+        {"message suspend",
+         "hold messages",
+         "They do not expire meanwhile. For one in delivery, it takes effect if that attempt fails.",
+         chosen + Options{reason},
+         {"message suspend --filter \"from -eq 'cron@example.com'\" --reason 'runaway job'"},
+         command_messages},
+        {"message resume",
+         "let suspended or poisoned messages go",
+         "",
+         chosen,
+         {"message resume 1JBQ2K8ZXW41T6F0MA"},
+         command_messages},
+        {"message retry",
+         "end messages' waits, and try them now",
+         "",
+         chosen,
+         {"message retry --queue Submission"},
+         command_messages},
+        {"message resubmit",
+         "send messages through the categorizer again",
+         "This also ends a redirect.",
+         chosen,
+         {"message resubmit --queue out"},
+         command_messages},
+        {"message redirect",
+         "send messages through another connector",
+         "The connector's `domains` are ignored.",
+         chosen + Options{{"--connector", "NAME", "the connector", true}},
+         {"message redirect --queue out --connector backup"},
+         command_messages},
+        {"message remove",
+         "take messages out of the queue",
+         "They can be restored for two days, unless [undo] says otherwise. For one in delivery, it takes effect if "
+         "that attempt fails.",
+         chosen + Options{{"--ndr", "", "tell each sender"},
+                          {"--purge", "", "erase them at once, beyond restoring"},
+                          reason},
+         {"message remove --filter \"client_ip -eq '192.0.2.66'\" --dry-run",
+          "message list --filter \"size -gt 20MB\" | waypost message remove --ndr"},
+         command_messages},
+        {"message restore",
+         "queue removed, failed or expired messages again",
+         "They are routed afresh, and their time to expiry starts again.",
+         chosen,
+         {"message restore 1JBQ2K8ZXW41T6F0MA", "message restore --filter \"from -eq 'scanner@example.com'\""},
+         command_messages},
+        {"message replay",
+         "send delivered messages again",
+         "For when a mail store has lost its last hours. It needs `keep_delivered` under [undo].",
+         chosen,
+         {"message replay --queue imap --filter \"received -gt '6h ago'\""},
+         command_messages},
+        {"message export",
+         "write messages to files",
+         "Each becomes DIR/ID.eml, with its envelope in X-Sender and X-Receiver headers.",
+         chosen + Options{{"--path", "DIR", "the folder, which is created if need be", true}},
+         {"message export 1JBQ2K8ZXW41T6F0MA --path /tmp/mail"},
+         export_messages},
+    };
+}
+
+std::vector<Command> diagnosis_commands() {
+    return {
+        {"track",
+         "search the history of messages",
+         "Events come oldest first.",
+         {{"--id", "ID", "only those of this message"}, filter, sort, limit, only_ids},
+         {"track --id 1JBQ2K8ZXW41T6F0MA", "track --filter \"event -eq 'FAIL' -and time -gt '1d ago'\"",
+          "track --sort=-time --limit 20"},
+         track},
+        {"track purge",
+         "erase a person from tracking",
+         "Their events go, and their address is taken out of events that concern others too.",
+         {{"address", "ADDRESS", "their address", true}},
+         {"track purge ann@example.com"},
+         purge_tracking},
+        {"trace",
+         "show SMTP conversations as they happen",
+         "Runs until it is interrupted, and never shows content or a password. The fields are direction, listener, "
+         "client_ip, connector, queue, host, from and recipient.",
+         {filter, {"--limit", "N", "end after this many lines"}},
+         {"trace --filter \"client_ip -eq '192.0.2.40'\"", "trace --filter \"recipient -like '*@example.org'\""},
+         trace},
+        {"route",
+         "show where mail to an address would go",
+         "",
+         {{"address", "ADDRESS", "the recipient", true}, {"--size", "SIZE", "of the message, such as 20MB"}},
+         {"route bob@example.org --size 20MB"},
+         route},
+        {"dns",
+         "show each DNS query on the way to a domain's mail hosts",
+         "Exits with 1 if there is no host to try.",
+         {{"domain", "DOMAIN", "the domain", true}},
+         {"dns example.org"},
+         look_up},
+        {"probe",
+         "try DNS, connect, banner, EHLO and TLS, and send no mail",
+         "Exits with 1 if no host would take mail.",
+         {{"target", "TARGET", "a connector, an LMTP store, a queue or a domain", true}},
+         {"probe out", "probe example.org"},
+         probe},
+        {"audit",
+         "show who changed, exported or traced what",
+         "The fields are time, user, action, detail and result.",
+         {filter, sort, limit},
+         {"audit --filter \"time -gt '1d ago'\""},
+         list_audit},
+    };
+}
+
+std::vector<Command> maintenance_commands() {
+    return {
+        {"config check", "check the configuration file", "", {}, {"--config draft.toml config check"}, check_config},
+        {"config show",
+         "show the configuration file with all defaults filled in",
+         "",
+         {},
+         {"config show"},
+         show_config},
+        {"config reload",
+         "make the server read its configuration again",
+         "No session is dropped. If the file has a mistake, the old configuration stays.",
+         {},
+         {"config reload"},
+         reload},
+        {"config preview",
+         "show which queued mail another configuration would move",
+         "",
+         {{"file", "FILE", "the other configuration", true}},
+         {"config preview draft.toml"},
+         preview},
+        {"block",
+         "refuse a client or login, close its sessions and suspend its mail",
+         "Without a target, lists the blocks. They last across restarts.",
+         {{"target", "TARGET", "an IP address, a network or a login"}, reason, dry_run},
+         {"block 192.0.2.66 --reason 'sending spam'", "block"},
+         block},
+        {"unblock",
+         "lift a block",
+         "Its mail stays suspended until you resume or remove it.",
+         {{"target", "TARGET", "as it was blocked", true}},
+         {"unblock 192.0.2.66"},
+         unblock},
+        {"drain",
+         "stop taking mail, and empty the queues",
+         "Exits with 0 only when nothing is left. The server takes no mail until --cancel or a restart.",
+         {{"--to", "HOST[:PORT]", "hand all mail, except that for a Maildir, to this host"},
+          {"--timeout", "TIME", "how long to wait (5m)"},
+          {"--cancel", "", "take mail again, and end a handover"}},
+         {"drain --to relay2.example.com --timeout 10m", "drain --cancel"},
+         drain},
+        {"log level",
+         "show or change log levels, until the next reload",
+         "The components are server, receive, categorizer, queues, delivery, dns, storage and admin.",
+         {{"component", "COMPONENT", "one component; without it, all"},
+          {"level", "LEVEL", "debug, info, warning, error or off"}},
+         {"log level delivery debug", "log level info"},
+         log_level},
+        {"completion",
+         "print the script for bash completion",
+         "",
+         {{"shell", "SHELL", "bash"}},
+         {"completion > ~/.local/share/bash-completion/completions/waypost"},
+         print_completion},
+        {"manual",
+         "print the manual page",
+         "",
+         {{"--markdown", "", "as Markdown"}},
+         {"manual | man -l -"},
+         print_manual},
+    };
+}
+
+}  // namespace
+
+std::string Option::key() const {
+    std::string name(flag.substr(flag.find_first_not_of('-')));
+    std::ranges::replace(name, '-', '_');
+    return name;
+}
+
+std::optional<std::string> Invocation::take(std::string_view key) {
+    const auto* value = arguments.if_contains(key);
+    if (value == nullptr) return std::nullopt;
+    std::string text = value->is_string() ? std::string(value->get_string()) : serialize(*value);
+    arguments.erase(key);
+    return text;
+}
+
+Path config_file(std::string_view given) {
+    if (!given.empty()) return given;
+    const char* named = std::getenv("WAYPOST_CONFIG");
+    return named != nullptr && *named != '\0' ? named : "/etc/waypost/waypost.toml";
+}
+
+const std::vector<Command>& commands() {
+    static const auto all = [] {
+        std::vector<Command> list;
+        for (const auto& group :
+             {server_commands(), queue_commands(), message_commands(), diagnosis_commands(), maintenance_commands()})
+            list.insert(list.end(), group.begin(), group.end());
+        return list;
+    }();
+    return all;
+}
+
+}  // namespace waypost::cli

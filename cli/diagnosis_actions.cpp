@@ -1,0 +1,182 @@
+#include "cli/actions.hpp"
+#include "cli/output.hpp"
+
+namespace waypost::cli {
+namespace {
+
+using Fit = Table::Fit;
+
+std::string clock_time(const json::object& row) {
+    return text(row, "time").substr(0, 19) + 'Z';
+}
+
+void print_stages(const json::object& stages) {
+    std::vector<std::string> parts;
+    for (const auto* stage :
+         {"submission", "categorizing", "remote", "local", "unreachable", "poison", "deferred", "suspended"})
+        parts.push_back(fmt::format("{} {}", stage, number(stages, stage)));
+    print_paragraph("Stages    ", fmt::format("{}", fmt::join(parts, ", ")), Colour::dim);
+}
+
+}  // namespace
+
+int status(Invocation& call) {
+    const auto report = fetch(call, {"GET", "status"});
+    const bool healthy = report.at("healthy").as_bool();
+    if (call.as_json) return answer_in_json(report, healthy ? 0 : 1);
+    fmt::print("{}\n", paint(healthy ? "Mail is flowing." : "Mail is not flowing as it should.",
+                             healthy ? Colour::green : Colour::red));
+    const auto state = !report.at("running").as_bool()
+                           ? "not running"
+                           : fmt::format("started {}, {}, {}", relative(report, "started"),
+                                         report.at("accepting").as_bool() ? "accepting mail" : "refusing mail",
+                                         counted(number(report, "sessions"), "session"));
+    print_paragraph("Server    ",
+                    fmt::format("{}, Waypost {}, {}", text(report, "hostname"), text(report, "version"), state),
+                    Colour::dim);
+    print_paragraph("Queued    ",
+                    fmt::format("{} ({})", counted(number(report, "message_count"), "message"), size(report, "size")),
+                    Colour::dim);
+    print_stages(report.at("stages").as_object());
+    for (const auto& each : report.at("problems").as_array()) {
+        const auto& problem = each.as_object();
+        const bool critical = problem.at("critical").as_bool();
+        fmt::print("\n");
+        print_paragraph(critical ? "Problem   " : "Warning   ", text(problem, "explanation"),
+                        critical ? Colour::red : Colour::yellow);
+        print_paragraph("Next      ", text(problem, "advice"), Colour::dim);
+    }
+    return healthy ? 0 : 1;
+}
+
+int why(Invocation& call) {
+    bool first = true;
+    print_list(call, {"GET", "why"}, [&](const json::object& finding) {
+        const auto id = text(finding, "id"), cause = text(finding, "cause"), subject = text(finding, "subject"),
+                   to = recipients(finding);
+        fmt::print("{}{}{}\n", std::exchange(first, false) ? "" : "\n",
+                   id.empty() ? "" : paint(id, Colour::bold) + "  ", paint(cause, colour_of(cause)));
+        if (!to.empty() || !text(finding, "from").empty())
+            print_paragraph("  Mail  ",
+                            fmt::format("from {}{}{}", sender(finding), to.empty() ? "" : " to " + to,
+                                        subject.empty() ? "" : ", \"" + subject + '"'),
+                            Colour::dim);
+        print_paragraph("  Why   ", text(finding, "explanation"), Colour::dim);
+        print_paragraph("  Next  ", text(finding, "advice"), Colour::dim);
+    });
+    return 0;
+}
+
+int track(Invocation& call) {
+    const bool one_message = call.arguments.contains("id");
+    Table table = one_message ? Table({{"TIME"},
+                                       {"EVENT", Fit::status},
+                                       {"QUEUE", Fit::optional},
+                                       {"TO", Fit::optional},
+                                       {"DETAIL", Fit::cut}})
+                              : Table({{"TIME"},
+                                       {"EVENT", Fit::status},
+                                       {"ID"},
+                                       {"TO", Fit::cut},
+                                       {"FROM", Fit::optional},
+                                       {"SUBJECT", Fit::optional},
+                                       {"DETAIL", Fit::cut}});
+    const auto add = [&](const json::object& event) {
+        if (one_message)
+            return table.add({clock_time(event), text(event, "event"), text(event, "queue"), recipients(event),
+                              text(event, "detail")});
+        table.add({clock_time(event), text(event, "event"), text(event, "id"), recipients(event), sender(event),
+                   text(event, "subject"), text(event, "detail")});
+    };
+    if (print_list(call, {"GET", "events"}, add)) table.print("No events.");
+    return 0;
+}
+
+int purge_tracking(Invocation& call) {
+    const auto result = fetch(call, {"POST", "events/purge"});
+    if (call.as_json) return answer_in_json(result);
+    fmt::print("Erased the address from {}.\n", counted(number(result, "count"), "event"));
+    return 0;
+}
+
+// It has no end, so with --json each line is a value of its own.
+int trace(Invocation& call) {
+    stream(call, {"GET", "trace"}, [&](const json::object& line) {
+        const auto peer = text(line, "client_ip") + text(line, "host"), mark = text(line, "mark");
+        if (!line.contains("conversation")) {
+            fmt::print(stderr, "{}\n", text(line, "text"));
+        } else if (call.as_json) {
+            print_json(line);
+        } else {
+            fmt::print(
+                "{} {} {}\n",
+                paint(fmt::format("{} #{} {}", text(line, "time").substr(11, 12), text(line, "conversation"), peer),
+                      Colour::dim),
+                mark, paint(text(line, "text"), mark == "*" ? Colour::dim : Colour::none));
+        }
+        std::fflush(stdout);
+    });
+    return 0;
+}
+
+int route(Invocation& call) {
+    const auto result = fetch(call, {"GET", "route"});
+    if (call.as_json) return answer_in_json(result);
+    for (const auto& step : result.at("steps").as_array()) print_paragraph("- ", step.as_string());
+    fmt::print("\n");
+    Table table({{"RECIPIENT"}, {"QUEUE"}, {"PROBLEM", Fit::cut}});
+    for (const auto& each : result.at("recipients").as_array())
+        table.add(
+            {text(each.as_object(), "address"), text(each.as_object(), "queue"), text(each.as_object(), "error")});
+    table.print("");
+    return 0;
+}
+
+int look_up(Invocation& call) {
+    const auto result = fetch(call, {"GET", "dns", true});
+    const auto& hosts = result.at("hosts").as_array();
+    if (call.as_json) return answer_in_json(result, hosts.empty() ? 1 : 0);
+    for (const auto& each : result.at("queries").as_array()) {
+        const auto& query = each.as_object();
+        print_paragraph(fmt::format("{:<6}", text(query, "type")),
+                        fmt::format("{}: {}", text(query, "name"), text(query, "answer")),
+                        query.at("ok").as_bool() ? Colour::dim : Colour::red);
+    }
+    if (hosts.empty())
+        throw Failure(fmt::format("mail would {}: {}", result.at("permanent").as_bool() ? "bounce" : "wait",
+                                  text(result, "error")));
+    fmt::print("\nHosts, in the order in which they are tried:\n");
+    for (const auto& host : hosts) fmt::print("  {}\n", printable(host.as_string()));
+    return 0;
+}
+
+int probe(Invocation& call) {
+    json::array steps;
+    std::string host;
+    bool ready = false;
+    stream(call, {"GET", "probe", true}, [&](const json::object& step) {
+        steps.push_back(step);
+        ready |= text(step, "stage") == "ready";
+        if (call.as_json) return;
+        if (std::exchange(host, text(step, "host")) != text(step, "host"))
+            fmt::print("{}\n", paint(host, Colour::bold));
+        const bool ok = step.at("ok").as_bool();
+        print_paragraph(fmt::format("  {:<8}{:<8}", text(step, "stage"), ok ? "ok" : "failed"), text(step, "detail"),
+                        ok ? Colour::green : Colour::red);
+        std::fflush(stdout);
+    });
+    if (call.as_json) print_json({{"ok", ready}, {"steps", steps}});
+    if (!ready) throw Failure("no host would take mail");
+    return 0;
+}
+
+int list_audit(Invocation& call) {
+    Table table({{"TIME"}, {"USER"}, {"ACTION"}, {"DETAIL", Fit::cut}, {"RESULT", Fit::cut}});
+    const auto add = [&](const json::object& row) {
+        table.add({clock_time(row), text(row, "user"), text(row, "action"), text(row, "detail"), text(row, "result")});
+    };
+    if (print_list(call, {"GET", "audit"}, add)) table.print("No entries.");
+    return 0;
+}
+
+}  // namespace waypost::cli

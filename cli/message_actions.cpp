@@ -1,0 +1,155 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "cli/actions.hpp"
+#include "cli/output.hpp"
+#include "cli/piped_ids.hpp"
+
+namespace waypost::cli {
+namespace {
+
+using Fit = Table::Fit;
+
+void print_message(const json::object& message, bool& first) {
+    if (!std::exchange(first, false)) fmt::print("\n");
+    const auto agent = text(message, "agent"), listener = text(message, "listener");
+    print_details(
+        {{"Id", text(message, "id")},
+         {"Queue", text(message, "queue")},
+         {"Status", text(message, "status") + (agent.empty() ? ""
+                                                             : fmt::format(", in agent {}, started {}", agent,
+                                                                           relative(message, "active_since")))},
+         {"Suspended", suspension(message)},
+         {"From", sender(message)},
+         {"Subject", text(message, "subject")},
+         {"Message-ID", text(message, "message_id")},
+         {"Size", size(message, "size")},
+         {"Source",
+          text(message, "source") +
+              (listener.empty() ? "" : fmt::format(", from {} on listener {}", text(message, "client_ip"), listener))},
+         {"Received", moment(message, "received")},
+         {"Expires", moment(message, "expires")},
+         {"Failed attempts", number(message, "retry_count") > 0 ? text(message, "retry_count") : ""},
+         {"Next retry", moment(message, "next_retry")}});
+    for (const auto& each : message.at("recipients").as_array()) {
+        const auto& recipient = each.as_object();
+        print_paragraph("  to ", fmt::format("{} ({})", text(recipient, "address"), text(recipient, "status")),
+                        Colour::dim);
+        print_paragraph("     ", text(recipient, "last_error"));
+    }
+}
+
+// Calls `send` once for each queue that the ids are limited to.
+void for_each_batch(Invocation& call, const std::function<void()>& send) {
+    const auto given = take_ids(call);
+    if (!given) return send();
+    IdsByQueue batches;
+    for (const auto& [queue, ids] : given->by_queue) {
+        for (const auto& id : ids) {
+            const auto last = id.rfind('\\');  // of Exchange's SERVER\QUEUE\ID
+            batches[last == std::string::npos ? queue : id.substr(0, last)].push_back(id);
+        }
+    }
+    if (batches.empty()) batches[""];
+    // Mail that was listed a moment ago may have been delivered since.
+    if (given->piped) call.arguments["if_present"] = true;
+    const auto wanted_queue = call.take("queue");
+    for (const auto& [queue, ids] : batches) {
+        call.arguments["ids"] = json::array(ids.begin(), ids.end());
+        call.arguments.erase("queue");
+        if (wanted_queue || !queue.empty()) call.arguments["queue"] = wanted_queue.value_or(queue);
+        send();
+    }
+}
+
+std::string_view in_the_past(std::string_view verb) {
+    static const std::map<std::string_view, std::string_view> words{
+        {"suspend", "Suspended"},    {"resume", "Resumed"},      {"retry", "Retrying"},
+        {"resubmit", "Resubmitted"}, {"redirect", "Redirected"}, {"remove", "Removed"},
+        {"restore", "Restored"},     {"replay", "Replayed"},     {"export", "Exported"}};
+    return words.at(verb);
+}
+
+void print_count(const Invocation& call, std::uint64_t count, std::string_view addition) {
+    const auto verb = cut_at(call.command.name, ' ').second;
+    if (call.as_json) return print_json(json::object{{"count", count}});
+    if (call.arguments.contains("dry_run")) return fmt::print("Would {} {}.\n", verb, counted(count, "message"));
+    fmt::print("{} {}{}.\n", in_the_past(verb), counted(count, "message"), count > 0 ? addition : "");
+}
+
+}  // namespace
+
+int list_messages(Invocation& call) {
+    const bool in_full = call.take("recipients").has_value();
+    Table table({{"ID"},
+                 {"QUEUE"},
+                 {"STATUS", Fit::status},
+                 {"RECEIVED", Fit::optional},
+                 {"TO", Fit::cut},
+                 {"SUBJECT", Fit::cut},
+                 {"FROM", Fit::optional},
+                 {"SIZE", Fit::optional},
+                 {"LAST ERROR", Fit::optional}});
+    bool first = true;
+    const auto add = [&](const json::object& message) {
+        if (in_full) return print_message(message, first);
+        table.add({text(message, "id"), text(message, "queue"), text(message, "status"), relative(message, "received"),
+                   recipients(message), text(message, "subject"), sender(message), size(message, "size"),
+                   text(message, "last_error")});
+    };
+    if (print_list(call, {"GET", "messages"}, add) && first) table.print("No messages.");
+    return 0;
+}
+
+int show_message(Invocation& call) {
+    bool first = true;
+    const auto path = "messages/" + *call.take("id");
+    print_list(call, {"GET", path}, [&](const json::object& message) { print_message(message, first); });
+    return 0;
+}
+
+int command_messages(Invocation& call) {
+    const auto verb = cut_at(call.command.name, ' ').second;
+    std::uint64_t count = 0;
+    for_each_batch(call, [&] {
+        const auto so_far = [&](const json::object& report) {
+            return counted(count + number(report, "count"), "message") + " so far";
+        };
+        count += number(fetch_with_progress(call, {"POST", fmt::format("messages/{}", verb)}, so_far), "count");
+    });
+    print_count(call, count,
+                verb != "remove"                   ? ""
+                : call.arguments.contains("purge") ? " for good"
+                                                   : "; `waypost message restore` undoes that");
+    return 0;
+}
+
+int export_messages(Invocation& call) {
+    const Path folder = *call.take("path");
+    const bool on_terminal = ::isatty(STDERR_FILENO) != 0;
+    std::uint64_t count = 0;
+    bool faulty = false;
+    File file;
+    const auto receive = [&](const json::object& piece) {
+        const auto id = text(piece, "id");
+        if (const auto* data = piece.if_contains("data")) {
+            if (!file) make_folders(folder);
+            if (!file) file = File(folder / (id + ".eml"), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+            return file.write(from_base64(data->as_string()));
+        }
+        if (file) std::exchange(file, {}).sync();  // the next command may well remove the message
+        const auto problem = text(piece, "problem");
+        faulty |= !problem.empty();
+        if (!problem.empty()) fmt::print(stderr, "waypost: {} may be incomplete: {}\n", id, problem);
+        if (++count % 100 == 0 && on_terminal) fmt::print(stderr, "{} so far\r", counted(count, "message"));
+    };
+    for_each_batch(call, [&] { stream(call, {"POST", "messages/export"}, receive); });
+    if (!call.arguments.contains("dry_run")) {
+        make_folders(folder);
+        sync_folder(folder);
+    }
+    print_count(call, count, " to " + printable(folder.string()));
+    return faulty ? 1 : 0;
+}
+
+}  // namespace waypost::cli

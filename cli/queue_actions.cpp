@@ -1,0 +1,189 @@
+#include <cmath>
+#include <thread>
+
+#include "cli/actions.hpp"
+#include "cli/output.hpp"
+#include "cli/piped_ids.hpp"
+
+namespace waypost::cli {
+namespace {
+
+using Fit = Table::Fit;
+using Steady = std::chrono::steady_clock;
+
+const Request all_queues{"GET", "queues"};
+
+std::string trouble_of(const json::object& queue) {
+    const auto held = suspension(queue);
+    return held.empty() ? text(queue, "last_error") : "suspended " + held;
+}
+
+// Rates are taken over the last few looks, so that the time to drain does not jump about.
+class Rates {
+public:
+    void add_to(json::array& queues) {
+        constexpr std::size_t remembered = 5;
+        Look look{Steady::now()};
+        for (auto& each : queues) {
+            auto& queue = each.as_object();
+            const auto now = look.counts[text(queue, "id")] = {number(queue, "entered"), number(queue, "left")};
+            for (const auto* key : {"in_per_second", "out_per_second", "seconds_to_drain"}) queue[key] = nullptr;
+            if (looks_.empty()) continue;
+            auto then = looks_.front().counts.try_emplace(text(queue, "id"), now).first->second;
+            if (then.first > now.first || then.second > now.second) then = {};  // the server has restarted
+            const double seconds = std::chrono::duration<double>(look.time - looks_.front().time).count();
+            const double in = static_cast<double>(now.first - then.first) / seconds,
+                         out = static_cast<double>(now.second - then.second) / seconds;
+            queue["in_per_second"] = in;
+            queue["out_per_second"] = out;
+            const auto held = static_cast<double>(number(queue, "message_count"));
+            if (held == 0 || out > in) queue["seconds_to_drain"] = held == 0 ? 0 : std::llround(held / (out - in));
+        }
+        looks_.push_back(std::move(look));
+        if (looks_.size() > remembered) looks_.erase(looks_.begin());
+    }
+
+private:
+    struct Look {
+        Steady::time_point time;
+        std::map<std::string, std::pair<std::uint64_t, std::uint64_t>> counts;
+    };
+    std::vector<Look> looks_;
+};
+
+Table watch_table(const json::array& queues) {
+    Table table({{"QUEUE"},
+                 {"STATUS", Fit::status},
+                 {"MESSAGES", Fit::number},
+                 {"IN/S", Fit::number},
+                 {"OUT/S", Fit::number},
+                 {"TIME TO DRAIN"},
+                 {"LAST ERROR", Fit::optional}});
+    for (const auto& each : queues) {
+        const auto& queue = each.as_object();
+        const auto rate = [&](const char* key) {
+            return queue.at(key).is_null() ? "" : fmt::format("{:.1f}", queue.at(key).as_double());
+        };
+        const bool idle = number(queue, "message_count") == 0 || queue.at("in_per_second").is_null();
+        const auto drain = queue.at("seconds_to_drain").is_null()
+                               ? "not draining"
+                               : brief(std::chrono::seconds(number(queue, "seconds_to_drain")));
+        table.add({text(queue, "id"), text(queue, "status"), text(queue, "message_count"), rate("in_per_second"),
+                   rate("out_per_second"), idle ? "" : drain, trouble_of(queue)});
+    }
+    return table;
+}
+
+int watch_queues(Invocation& call, Duration interval, std::uint64_t looks) {
+    call.take("ids");
+    for (Rates rates;; std::this_thread::sleep_for(interval)) {
+        auto queues = fetch_all(call, all_queues);
+        rates.add_to(queues);
+        if (call.as_json) {
+            print_json(queues);
+        } else {
+            fmt::print("{}{}Z\n", terminal_width() ? "\x1b[H\x1b[2J" : "\n", rfc3339(wall_clock()).substr(0, 19));
+            watch_table(queues).print("No queue matches.");
+        }
+        std::fflush(stdout);
+        if (--looks == 0) return 0;
+    }
+}
+
+}  // namespace
+
+int list_queues(Invocation& call) {
+    const auto interval = parse_duration(call.take("interval").value_or("2s"));
+    const auto looks = parse_number<std::uint64_t>(call.take("count").value_or("0"));
+    if (!interval || *interval < 100ms) throw UsageError("--interval must be a duration of at least 100ms, such as 5s");
+    if (!looks) throw UsageError("--count must be a whole number");
+    if (call.take("watch")) return watch_queues(call, *interval, *looks);
+
+    Table table({{"QUEUE"},
+                 {"STATUS", Fit::status},
+                 {"MESSAGES", Fit::number},
+                 {"SIZE", Fit::number},
+                 {"OLDEST", Fit::optional},
+                 {"NEXT RETRY", Fit::optional},
+                 {"NEXT HOP", Fit::optional},
+                 {"LAST ERROR", Fit::cut}});
+    const auto add = [&](const json::object& queue) {
+        table.add({text(queue, "id"), text(queue, "status"), text(queue, "message_count"), size(queue, "size"),
+                   relative(queue, "oldest"), relative(queue, "next_retry"), text(queue, "next_hop"),
+                   trouble_of(queue)});
+    };
+    if (print_list(call, all_queues, add)) table.print("No queue matches.");
+    return 0;
+}
+
+int show_queue(Invocation& call) {
+    const auto path = "queues/" + *call.take("id");
+    const auto queue = fetch(call, {"GET", path});
+    if (call.as_json) return answer_in_json(queue);
+    const auto type = text(queue, "delivery_type");
+    print_details({{"Queue", text(queue, "id")},
+                   {"Kind", text(queue, "kind") + (type.empty() ? "" : ", " + type)},
+                   {"Next hop", text(queue, "next_hop")},
+                   {"Status", text(queue, "status")},
+                   {"Suspended", suspension(queue)},
+                   {"Messages", fmt::format("{} ({})", number(queue, "message_count"), size(queue, "size"))},
+                   {"Oldest", moment(queue, "oldest")},
+                   {"Failed attempts", number(queue, "retry_count") > 0 ? text(queue, "retry_count") : ""},
+                   {"Last error", text(queue, "last_error")},
+                   {"Last retry", moment(queue, "last_retry")},
+                   {"Next retry", moment(queue, "next_retry")}});
+    Table jobs({{"JOB"}, {"STAGE"}, {"AGENT"}, {"STARTED"}});
+    for (const auto& each : queue.at("jobs").as_array()) {
+        const auto& job = each.as_object();
+        jobs.add({text(job, "id"), text(job, "stage"), text(job, "agent"), relative(job, "since")});
+    }
+    if (!queue.at("jobs").as_array().empty()) fmt::print("\n");
+    jobs.print("");
+    return 0;
+}
+
+void print_digest(const json::array& groups, std::string_view field) {
+    std::string heading(field);
+    std::ranges::transform(heading, heading.begin(), [](unsigned char c) { return std::toupper(c); });
+    Table table({{printable(heading), field == "cause" ? Fit::status : Fit::cut},
+                 {"MESSAGES", Fit::number},
+                 {"SIZE", Fit::number},
+                 {"OLDEST", Fit::optional},
+                 {"QUEUES", Fit::optional},
+                 {"LAST ERROR", Fit::cut}});
+    for (const auto& each : groups) {
+        const auto& group = each.as_object();
+        const auto& queues = group.at("queues").as_array();
+        table.add(
+            {text(group, "value"), text(group, "message_count"), size(group, "size"), relative(group, "oldest"),
+             std::string(queues.at(0).as_string()) + (queues.size() > 1 ? fmt::format(" +{}", queues.size() - 1) : ""),
+             text(group, "last_error")});
+    }
+    table.print("No mail is queued.");
+}
+
+int digest(Invocation& call) {
+    json::array groups;
+    if (print_list(call, {"GET", "digest"}, [&](const json::object& group) { groups.push_back(group); }))
+        print_digest(groups, call.take("by").value_or("cause"));
+    return 0;
+}
+
+int command_queues(Invocation& call) {
+    const std::string verb(call.take("resubmit") ? "resubmit" : cut_at(call.command.name, ' ').second);
+    if (const auto given = take_ids(call)) {
+        auto& ids = call.arguments["ids"].emplace_array();
+        for (const auto& [ignored, some] : given->by_queue) ids.insert(ids.end(), some.begin(), some.end());
+    }
+    const auto result = fetch(call, {"POST", "queues/" + verb});
+    if (call.as_json) return answer_in_json(result);
+    const auto& queues = result.at("queues").as_array();
+    static const std::map<std::string, std::string_view> done{
+        {"suspend", "Suspended"}, {"resume", "Resumed"}, {"retry", "Retrying"}, {"resubmit", "Resubmitted"}};
+    fmt::print("{} {}, with {}.\n", call.arguments.contains("dry_run") ? "Would " + verb : std::string(done.at(verb)),
+               queues.size() == 1 ? "queue " + printable(queues[0].as_string()) : counted(queues.size(), "queue"),
+               counted(number(result, "message_count"), "message"));
+    return 0;
+}
+
+}  // namespace waypost::cli

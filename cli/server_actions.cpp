@@ -1,0 +1,137 @@
+#include "cli/actions.hpp"
+#include "cli/output.hpp"
+#include "server/server.hpp"
+
+namespace waypost::cli {
+namespace {
+
+using Fit = Table::Fit;
+
+void print_warnings(const json::array& warnings) {
+    for (const auto& warning : warnings) fmt::print(stderr, "waypost: warning: {}\n", printable(warning.as_string()));
+}
+
+// A JSON string, number or list of those is the same in TOML, but for the dollar sign.
+void print_toml(const json::object& table, const std::string& prefix) {
+    const auto is_tables = [](const json::value& value) {
+        return value.is_array() && !value.get_array().empty() && value.get_array()[0].is_object();
+    };
+    for (const auto& [key, value] : table) {
+        if (value.is_object() || is_tables(value)) continue;
+        std::string written;
+        for (const char c : serialize(value)) written.append(c == '$' ? 2 : 1, c);
+        fmt::print("{} = {}\n", std::string_view(key), written);
+    }
+    for (const auto& [key, value] : table) {
+        const auto name = prefix + std::string(key);
+        if (!value.is_object() && !is_tables(value)) continue;
+        for (const auto& inner : value.is_object() ? json::array{value} : value.get_array()) {
+            fmt::print(fmt::runtime(value.is_object() ? "\n[{}]\n" : "\n[[{}]]\n"), name);
+            print_toml(inner.as_object(), name + '.');
+        }
+    }
+}
+
+}  // namespace
+
+int serve(Invocation& call) {
+    server::serve(server::load_config(call.config_file, server::Keys::all));
+}
+
+int check_config(Invocation& call) {
+    const auto config = server::load_config(call.config_file, server::Keys::all);
+    const json::array warnings(config.warnings.begin(), config.warnings.end());
+    if (call.as_json) return answer_in_json({{"file", printable(config.file.string())}, {"warnings", warnings}});
+    print_warnings(warnings);
+    fmt::print("{} is valid.\n", printable(call.config_file.string()));
+    return 0;
+}
+
+int show_config(Invocation& call) {
+    const auto config = server::load_config(call.config_file, server::Keys::skip);
+    if (call.as_json) return answer_in_json(config.described);
+    print_toml(config.described, "");
+    return 0;
+}
+
+int reload(Invocation& call) {
+    const auto result = fetch(call, {"POST", "config/reload"});
+    if (call.as_json) return answer_in_json(result);
+    print_warnings(result.at("warnings").as_array());
+    fmt::print("Reloaded {}.\n", text(result, "file"));
+    return 0;
+}
+
+int preview(Invocation& call) {
+    const Path file = absolute(Path(*call.take("file")));
+    server::load_config(file, server::Keys::skip);  // so that a file that cannot be read is a mistake of configuration
+    call.arguments = {{"file", printable(file.string())}, {"text", read_file(file)}};
+    Table table({{"FROM"}, {"TO"}, {"MESSAGES", Fit::number}, {"WHEN"}});
+    const auto add = [&](const json::object& move) {
+        table.add({text(move, "from_queue"), move.at("to_queue").is_null() ? "(would fail)" : text(move, "to_queue"),
+                   text(move, "message_count"), move.at("suspended").as_bool() ? "once resumed" : "at the reload"});
+    };
+    if (print_list(call, {"POST", "config/preview"}, add)) table.print("No queued mail would move.");
+    return 0;
+}
+
+int block(Invocation& call) {
+    if (call.arguments.empty() || text(call.arguments, "target") == "list") {
+        call.arguments.clear();
+        Table table({{"TARGET"}, {"BY"}, {"SINCE"}, {"REASON", Fit::cut}});
+        const auto add = [&](const json::object& row) {
+            table.add({text(row, "target"), text(row, "by"), relative(row, "at"), text(row, "reason")});
+        };
+        if (print_list(call, {"GET", "blocks"}, add)) table.print("Nothing is blocked.");
+        return 0;
+    }
+    const auto result = fetch(call, {"POST", "blocks"});
+    if (call.as_json) return answer_in_json(result);
+    fmt::print(fmt::runtime(call.arguments.contains("dry_run") ? "Would block {} and suspend {}.\n"
+                                                               : "Blocked {} and suspended {}.\n"),
+               text(result, "target"), counted(number(result, "count"), "message"));
+    return 0;
+}
+
+int unblock(Invocation& call) {
+    const auto result = fetch(call, {"DELETE", "blocks"});
+    if (call.as_json) return answer_in_json(result);
+    fmt::print("Unblocked {}. Its mail stays suspended until you resume or remove it.\n", text(result, "target"));
+    return 0;
+}
+
+int drain(Invocation& call) {
+    if (call.take("cancel")) {
+        if (!call.arguments.empty()) throw UsageError("--cancel takes no other option");
+        const auto result = fetch(call, {"DELETE", "drain"});
+        if (call.as_json) return answer_in_json(result);
+        fmt::print("The server takes mail again.\n");
+        return 0;
+    }
+    const auto left = [](const json::object& report) {
+        return counted(number(report, "message_count"), "message") + " left";
+    };
+    const auto result = fetch_with_progress(call, {"POST", "drain"}, left);
+    const bool drained = result.at("drained").as_bool();
+    if (call.as_json) return answer_in_json(result, drained ? 0 : 1);
+    if (!result.at("held").as_array().empty()) print_digest(result.at("held").as_array(), "cause");
+    const auto* afterwards = "The server takes no mail until it is restarted or `waypost drain --cancel` is run.";
+    if (!drained)
+        throw Failure(fmt::format("not drained: {} and {} open. {}", left(result),
+                                  counted(number(result, "sessions"), "session"), afterwards));
+    fmt::print("Nothing is left. {}\n", afterwards);
+    return 0;
+}
+
+int log_level(Invocation& call) {
+    if (call.arguments.size() == 1) {
+        const auto level = *call.take("component");
+        call.arguments["level"] = level;
+    }
+    Table table({{"COMPONENT"}, {"LEVEL"}});
+    const auto add = [&](const json::object& row) { table.add({text(row, "component"), text(row, "level")}); };
+    if (print_list(call, {call.arguments.empty() ? "GET" : "POST", "log-levels"}, add)) table.print("");
+    return 0;
+}
+
+}  // namespace waypost::cli

@@ -1,0 +1,92 @@
+#include "delivery/connection.hpp"
+
+#include <fmt/format.h>
+
+namespace waypost::delivery {
+
+using smtp::ClientHandshake;
+using smtp::HostFailure;
+
+Connection::Connection(asio::io_context& context, std::shared_ptr<const Outlet> outlet, Target target,
+                       smtp::Transcript transcript)
+    : outlet_(std::move(outlet)),
+      target_(std::move(target)),
+      transcript_(std::move(transcript)),
+      stream_(net::Socket(context)) {}
+
+Async<Connection::Opened> Connection::open(asio::io_context& context, const Settings& settings,
+                                           std::shared_ptr<const Outlet> outlet, Target target,
+                                           smtp::Transcript transcript) {
+    for (TlsPolicy tls = outlet->tls;; tls = TlsPolicy::none) {
+        auto connection = std::make_unique<Connection>(context, outlet, target, transcript);
+        const auto failure = co_await connection->start(settings, tls);
+        if (!failure) co_return connection;
+        connection->note("failed " + failure->text);
+        if (failure->cause != Cause::tls_failed || tls != TlsPolicy::opportunistic) co_return *failure;
+    }
+}
+
+Async<std::optional<HostFailure>> Connection::start(const Settings& settings, TlsPolicy tls) {
+    note("connecting to " + label());
+    stream_.expires_after(outlet_->timeouts.connect);
+    if (const auto connected = co_await stream_.connect(target_.endpoint); !connected)
+        co_return HostFailure{Cause::connect_failed, "at connect: " + connected.error().text};
+    if (tls == TlsPolicy::implicit)
+        if (auto failure = co_await secure(settings)) co_return failure;
+
+    ClientHandshake handshake(settings.hostname, outlet_->type == DeliveryType::lmtp, tls);
+    for (ClientHandshake::Step step = ClientHandshake::Send{};;) {
+        if (const auto* send = std::get_if<ClientHandshake::Send>(&step)) {
+            const auto reply = co_await exchange(send->command, outlet_->timeouts.command);
+            step = reply ? handshake.on_reply(*reply) : handshake.on_silence(reply.error().text);
+        } else if (std::holds_alternative<ClientHandshake::StartTls>(step)) {
+            if (auto failure = co_await secure(settings)) co_return failure;
+            step = handshake.secured();
+        } else if (const auto* failure = std::get_if<HostFailure>(&step)) {
+            co_return *failure;
+        } else {
+            offers_ = handshake.offers();
+            co_return std::nullopt;
+        }
+    }
+}
+
+Async<std::optional<HostFailure>> Connection::secure(const Settings& settings) {
+    stream_.expires_after(outlet_->timeouts.connect);
+    if (const auto done = co_await stream_.connect_tls(settings.tls_for(*outlet_), target_.host); !done)
+        co_return HostFailure{Cause::tls_failed, "at the TLS handshake: " + done.error().text};
+    note("TLS is on: " + stream_.tls_description());
+    co_return std::nullopt;
+}
+
+Async<Result<smtp::Reply>> Connection::exchange(std::string_view commands, Duration patience) {
+    stream_.expires_after(patience);
+    if (!commands.empty()) {
+        for (const auto line : split(commands, '\n')) transcript_(smtp::Direction::sent, trim(line));
+        if (const auto written = co_await stream_.write(commands); !written) co_return written.error();
+    }
+    for (;;) {
+        auto input = stream_.input();
+        auto taken = smtp::take_reply(input);
+        if (!taken) co_return taken.error();
+        if (auto& reply = *taken) {
+            for (const auto line : split(stream_.input().substr(0, stream_.input().size() - input.size()), '\n'))
+                transcript_(smtp::Direction::received, trim(line));
+            stream_.keep_last(input.size());
+            co_return std::move(*reply);
+        }
+        if (const auto read = co_await stream_.read_more(); !read) co_return read.error();
+    }
+}
+
+Async<Result<Done>> Connection::write_content(std::string_view wire) {
+    stream_.expires_after(outlet_->timeouts.data_block);
+    return stream_.write(wire);
+}
+
+Async<> Connection::quit() {
+    if (co_await exchange("QUIT\r\n", 5s)) co_await stream_.close_gracefully();
+    note("closed");
+}
+
+}  // namespace waypost::delivery

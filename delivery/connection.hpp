@@ -1,0 +1,44 @@
+// One SMTP or LMTP connection to a next hop. It moves bytes for the machines in smtp/.
+#pragma once
+
+#include "delivery/host_finder.hpp"
+#include "delivery/settings.hpp"
+#include "net/stream.hpp"
+#include "smtp/client_handshake.hpp"
+#include "smtp/transcript.hpp"
+
+namespace waypost::delivery {
+
+class Connection {
+public:
+    using Opened = Result<std::unique_ptr<Connection>, smtp::HostFailure>;
+
+    // Gives a connection that is ready for MAIL. Opportunistic TLS that fails is tried again in plain text.
+    static Async<Opened> open(asio::io_context& context, const Settings& settings, std::shared_ptr<const Outlet> outlet,
+                              Target target, smtp::Transcript transcript);
+
+    Connection(asio::io_context& context, std::shared_ptr<const Outlet> outlet, Target target,
+               smtp::Transcript transcript);
+
+    // Sends the commands, if there are any, and reads one reply.
+    Async<Result<smtp::Reply>> exchange(std::string_view commands, Duration patience);
+    Async<Result<Done>> write_content(std::string_view wire);
+    Async<> quit();
+
+    const smtp::Offers& offers() const { return offers_; }
+    const std::string& label() const { return target_.label; }
+    bool has_unread_input() const { return !trim(stream_.input()).empty(); }
+    void note(std::string_view text) const { transcript_(smtp::Direction::note, text); }
+
+private:
+    Async<std::optional<smtp::HostFailure>> start(const Settings& settings, TlsPolicy tls);
+    Async<std::optional<smtp::HostFailure>> secure(const Settings& settings);
+
+    std::shared_ptr<const Outlet> outlet_;
+    Target target_;
+    smtp::Transcript transcript_;
+    net::Stream stream_;
+    smtp::Offers offers_;
+};
+
+}  // namespace waypost::delivery

@@ -1,0 +1,188 @@
+#include "delivery/courier.hpp"
+
+#include <set>
+
+#include "base/log.hpp"
+#include "delivery/wire_form.hpp"
+
+namespace waypost::delivery {
+namespace {
+
+using smtp::ClientTransaction;
+using Steady = std::chrono::steady_clock;
+
+// So that a preferred host that has come back, or a change in DNS, is noticed.
+constexpr Duration longest_connection = 5min;
+
+// No further host is tried after this, or a domain with many silent hosts could hold a delivery for hours.
+constexpr Duration longest_search = 30min;
+
+}  // namespace
+
+struct Courier::Job {
+    const Message& message;
+    const std::vector<Recipient>& recipients;
+    std::function<void()> on_connected;
+    Steady::time_point started = Steady::now();
+
+    queues::DeliveryResult result;
+    std::optional<HostFinder> finder;
+    std::set<std::string> failed_hosts;
+    std::vector<std::string> failures;
+
+    std::vector<std::size_t> undecided() const {
+        std::vector<std::size_t> indexes;
+        for (std::size_t i = 0; i < recipients.size(); ++i)
+            if (!result.verdicts[i]) indexes.push_back(i);
+        return indexes;
+    }
+
+    void decide_rest(const Status& status) {
+        for (const auto i : undecided()) result.verdicts[i] = {Outcome{status}};
+    }
+};
+
+bool Courier::can_carry_more(const NextHop& hop) const {
+    return connection_ && hop.outlet == hop_.outlet && Steady::now() < connected_at_ + longest_connection;
+}
+
+Async<queues::DeliveryResult> Courier::carry(const Message& message, const std::vector<Recipient>& recipients,
+                                             std::function<void()> on_connected) {
+    Job job{message, recipients, std::move(on_connected)};
+    job.result.verdicts.resize(recipients.size());
+    while (job.result.damage.empty() && !job.undecided().empty()) {
+        if (services_.stopping) {
+            job.result.interrupted = true;
+            break;
+        }
+        if (!connection_ && !co_await connect(job)) break;
+        co_await transact(job);
+    }
+    co_return std::move(job.result);
+}
+
+Async<bool> Courier::connect(Job& job) {
+    if (!job.finder) job.finder.emplace(hop_, thread_.resolver(settings_->dns), settings_->hostname);
+    while (Steady::now() < job.started + longest_search || job.failures.empty()) {
+        const auto target = co_await job.finder->next();
+        if (!target) break;
+        if (job.failed_hosts.contains(target->label)) continue;
+        const Outlet& outlet = *hop_.outlet;
+        auto transcript = services_.wiretap.open(
+            {.connector = outlet.name, .queue = hop_.queue(), .host = target->label}, outlet.protocol_log);
+        auto opened = co_await Connection::open(context(), *settings_, hop_.outlet, *target, std::move(transcript));
+        if (!opened) {
+            blame_host(job, target->label, opened.error());
+            continue;
+        }
+        connection_ = std::move(*opened);
+        transactions_ = 0;
+        connected_at_ = Steady::now();
+        log_connectivity("connected to " + target->label);
+        job.on_connected();
+        co_return true;
+    }
+    for (const auto& error : job.finder->errors()) log_connectivity(error);
+    if (const auto status = job.finder->permanent_failure(); status && job.failures.empty()) {
+        job.decide_rest(*status);
+        co_return false;
+    }
+    if (job.failures.empty()) job.result.cause = Cause::dns_failed;
+    std::ranges::copy(job.finder->errors(), std::back_inserter(job.failures));
+    job.result.failure = printable(fmt::format("{}", fmt::join(job.failures, "; ")), 4_KB);
+    co_return false;
+}
+
+Async<> Courier::transact(Job& job) {
+    const auto indexes = job.undecided();
+    std::vector<const Recipient*> recipients;
+    recipients.reserve(indexes.size());
+    for (const auto i : indexes) recipients.push_back(&job.recipients[i]);
+    const Timeouts& timeouts = hop_.outlet->timeouts;
+    ClientTransaction transaction(job.message, recipients, connection_->offers(), *hop_.outlet);
+    transaction.talking_to(connection_->label());
+
+    bool cut_short = false;
+    for (auto step = transaction.start(); !std::holds_alternative<ClientTransaction::Finished>(step);) {
+        const auto* send = std::get_if<ClientTransaction::Send>(&step);
+        const auto sent = send != nullptr ? Done{} : co_await send_content(job);
+        cut_short = !sent;
+        if (cut_short && sent.error().text.empty()) break;
+        // A host that hangs up during the content has often said why.
+        const auto patience = cut_short                          ? Duration(1s)
+                              : transaction.awaits_final_reply() ? timeouts.data_end
+                                                                 : timeouts.command;
+        const auto reply =
+            co_await connection_->exchange(send != nullptr ? std::string_view(send->commands) : "", patience);
+        if (!reply || (cut_short && reply->code < 400)) {
+            transaction.on_silence(cut_short ? sent.error().text : reply.error().text);
+            break;
+        }
+        step = transaction.on_reply(*reply);
+        if (cut_short && !std::holds_alternative<ClientTransaction::Finished>(step))
+            transaction.on_silence(sent.error().text);
+        if (cut_short) break;
+    }
+
+    for (std::size_t i = 0; i < indexes.size(); ++i)
+        if (const auto& verdict = transaction.verdicts()[i])
+            job.result.verdicts[indexes[i]] = {*verdict, connection_->offers().dsn};
+    const bool reused = transactions_++ > 0;
+    const auto& failure = transaction.host_failure();
+    // A host may close an idle connection, or limit its messages. That is no failure, and the search starts again.
+    if (failure && (!reused || transaction.began() || failure->cause != Cause::connect_failed)) {
+        job.result.in_transaction |= transaction.began();
+        blame_host(job, connection_->label(), *failure);
+    }
+    // Input that nobody asked for would be taken for the reply to the next message.
+    if (cut_short || !transaction.reusable() || connection_->has_unread_input()) {
+        connection_->note("closed");
+        if (!job.failed_hosts.contains(connection_->label())) job.finder.reset();
+        connection_.reset();
+    }
+}
+
+// An error without text means that the trouble is on this side. The final dot is then withheld.
+Async<Result<Done>> Courier::send_content(Job& job) {
+    for (WireForm wire(services_, job.message); !wire.is_last();) {
+        if (wire.blocks()) {
+            std::ignore = co_await net::run_in(services_.files, [&wire] { wire.advance(); });
+        } else {
+            wire.advance();
+        }
+        if (const auto& fault = wire.fault()) {
+            if (fault->damaged) job.result.damage = fault->text;
+            if (!fault->damaged) job.decide_rest({451, "4.3.0", fault->text});
+            co_return Error{};
+        }
+        const bool was_past_return = past_return.exchange(past_return || wire.is_last());
+        if (services_.stopping) {
+            past_return = was_past_return;
+            co_return Error{};
+        }
+        if (auto written = co_await connection_->write_content(wire.piece()); !written) co_return written;
+    }
+    connection_->note(fmt::format("sent {} ({} bytes)", job.message.id, job.message.size()));
+    co_return Done{};
+}
+
+void Courier::blame_host(Job& job, const std::string& label, const smtp::HostFailure& failure) const {
+    // A host that was reached says more than one that was not.
+    if (job.failures.empty() || failure.cause != Cause::connect_failed) job.result.cause = failure.cause;
+    job.failed_hosts.insert(label);
+    log_connectivity(job.failures.emplace_back(label + " " + failure.text));
+}
+
+void Courier::log_connectivity(std::string_view text) const {
+    log::debug(log::delivery, "queue {}: {}", hop_.queue(), text);
+    if (settings_->connectivity_log) log::write_to("connectivity", hop_.queue(), text);
+}
+
+Async<> Courier::retire() {
+    if (!connection_) co_return;
+    log_connectivity(fmt::format("left {} after {}", connection_->label(), counted(transactions_, "transaction")));
+    co_await connection_->quit();
+    connection_.reset();
+}
+
+}  // namespace waypost::delivery

@@ -1,0 +1,119 @@
+#include "delivery/diagnosis.hpp"
+
+#include <fmt/format.h>
+
+#include "delivery/connection.hpp"
+
+namespace waypost::delivery {
+namespace {
+
+// A person is waiting.
+constexpr Duration probe_patience = 15s;
+
+void run(asio::io_context& context, Async<> work) {
+    asio::co_spawn(context, std::move(work), [&](const std::exception_ptr& escaped) {
+        context.stop();
+        if (escaped) std::rethrow_exception(escaped);
+    });
+    context.run();
+}
+
+Async<> list_all(HostFinder& finder, DnsWalk& walk) {
+    while (const auto target = co_await finder.next()) walk.hosts.push_back(target->label);
+}
+
+// Tells a handshake's transcript as stages.
+class Narrator {
+public:
+    Narrator(std::string host, const std::function<void(const ProbeStep&)>& on_step)
+        : host_(std::move(host)), on_step_(on_step) {}
+
+    void hear(smtp::Direction direction, std::string_view line) {
+        if (direction == smtp::Direction::sent) {
+            stage_ = line == "STARTTLS" ? "tls" : line == "QUIT" ? "" : "ehlo";
+        } else if (direction == smtp::Direction::received) {
+            hear_reply(line);
+        } else if (line.starts_with("connecting")) {
+            stage_ = "connect";
+        } else if (line.starts_with("TLS")) {
+            say("tls", true, line);
+        } else if (line.starts_with("failed ")) {
+            const bool about_tls = line.find("TLS") != std::string_view::npos;
+            if (line.starts_with("failed at the greeting")) connected();
+            say(about_tls ? "tls" : stage_, false, line.substr(line.find(' ') + 1));
+        }
+    }
+
+private:
+    void connected() {
+        if (stage_ != "connect") return;
+        say("connect", true, "connected");
+        stage_ = "banner";
+    }
+
+    void hear_reply(std::string_view line) {
+        connected();
+        reply_.append(reply_.empty() ? "" : ", ").append(line.substr(std::min<std::size_t>(line.size(), 4)));
+        if (line.size() > 3 && line[3] == '-') return;
+        if (line.starts_with('2') && (stage_ == "banner" || stage_ == "ehlo")) say(stage_, true, reply_);
+        reply_.clear();
+    }
+
+    void say(const std::string& stage, bool ok, std::string_view detail) const {
+        on_step_({host_, stage, ok, printable(detail)});
+    }
+
+    std::string host_, stage_, reply_;
+    const std::function<void(const ProbeStep&)>& on_step_;
+};
+
+Async<> try_all(asio::io_context& context, const Settings& settings, const NextHop& hop,
+                const std::function<void(const ProbeStep&)>& on_step, bool& any_ready) {
+    HostFinder finder(hop, std::make_shared<net::Resolver>(context, settings.dns), settings.hostname);
+    finder.on_answer = [&](const std::string& name, net::DnsType type, const net::DnsAnswer& answer) {
+        on_step({name, "dns", answer.kind == net::DnsAnswer::Kind::answered,
+                 fmt::format("{}: {}", name_of(type), answer.text())});
+    };
+    bool any_host = false;
+    while (const auto target = co_await finder.next()) {
+        any_host = true;
+        Narrator narrator(target->label, on_step);
+        const auto connection = co_await Connection::open(context, settings, hop.outlet, *target,
+                                                          std::bind_front(&Narrator::hear, &narrator));
+        if (!connection) continue;
+        any_ready = true;
+        on_step({target->label, "ready", true, "would take mail"});
+        co_await (*connection)->quit();
+    }
+    if (!any_host) on_step({hop.text(), "dns", false, fmt::format("{}", fmt::join(finder.errors(), "; "))});
+}
+
+}  // namespace
+
+DnsWalk walk_dns(const Settings& settings, const NextHop& hop) {
+    asio::io_context context;
+    DnsWalk walk;
+    HostFinder finder(hop, std::make_shared<net::Resolver>(context, settings.dns), settings.hostname);
+    finder.on_answer = [&](const std::string& name, net::DnsType type, const net::DnsAnswer& answer) {
+        walk.queries.push_back({name, type, answer});
+    };
+    run(context, list_all(finder, walk));
+    const auto failure = finder.permanent_failure();
+    walk.permanent = failure.has_value();
+    if (walk.hosts.empty())
+        walk.problem = failure ? failure->text : fmt::format("{}", fmt::join(finder.errors(), "; "));
+    return walk;
+}
+
+bool probe(const Settings& settings, const NextHop& hop, const std::function<void(const ProbeStep&)>& on_step) {
+    auto outlet = std::make_shared<Outlet>(*hop.outlet);
+    for (auto* timeout : {&outlet->timeouts.connect, &outlet->timeouts.command})
+        *timeout = std::min(*timeout, probe_patience);
+    const NextHop impatient{outlet, hop.domain};
+    asio::io_context context;
+    bool any_ready = false;
+    run(context, try_all(context, settings, impatient, on_step, any_ready));
+    return any_ready;
+}
+
+}  // namespace waypost::delivery

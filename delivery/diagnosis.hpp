@@ -1,0 +1,38 @@
+// Walks the way to a next hop as a delivery would, for `waypost dns` and `waypost probe`. Both block, on an event
+// loop of their own, so they work without a running server.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "delivery/settings.hpp"
+#include "net/dns_answer.hpp"
+
+namespace waypost::delivery {
+
+struct DnsWalk {
+    struct Query {
+        std::string name;
+        net::DnsType type;
+        net::DnsAnswer answer;
+    };
+
+    std::vector<Query> queries;
+    std::vector<std::string> hosts;  // in the order in which they would be tried
+    std::string problem;             // if there is none
+    bool permanent = false;
+};
+
+DnsWalk walk_dns(const Settings& settings, const NextHop& hop);
+
+struct ProbeStep {
+    std::string host;
+    std::string stage;  // dns, connect, banner, ehlo, tls or ready
+    bool ok = true;
+    std::string detail;
+};
+
+// Tries each host until it is ready for MAIL, and sends none. Returns whether any was.
+bool probe(const Settings& settings, const NextHop& hop, const std::function<void(const ProbeStep&)>& on_step);
+
+}  // namespace waypost::delivery

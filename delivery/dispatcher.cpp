@@ -1,0 +1,105 @@
+#include "delivery/dispatcher.hpp"
+
+#include "delivery/courier.hpp"
+#include "delivery/maildir.hpp"
+#include "delivery/wire_form.hpp"
+
+namespace waypost::delivery {
+namespace {
+
+constexpr std::size_t most_idle = 1000;
+
+// The engine's own copy may change meanwhile.
+struct Parcel {
+    Message message;
+    std::vector<Recipient> recipients;
+};
+
+Async<> carry(std::shared_ptr<Courier> courier, Parcel parcel, Task on_connected,
+              std::function<void(queues::DeliveryResult)> done) {
+    done(co_await courier->carry(parcel.message, parcel.recipients, std::move(on_connected)));
+}
+
+Async<> retire(std::shared_ptr<Courier> courier) {
+    co_await courier->retire();
+}
+
+void dismiss(std::shared_ptr<Courier> courier) {
+    auto& context = courier->context();
+    net::spawn(context, retire(std::move(courier)));
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(Services& services, net::Network& network, std::function<void(Task)> to_engine,
+                       std::shared_ptr<const Settings> settings)
+    : services_(services), network_(network), to_engine_(std::move(to_engine)), settings_(std::move(settings)) {}
+
+void Dispatcher::deliver(const NextHop& hop, const Solution& solution, queues::Workers::Delivery delivery) {
+    Parcel parcel{solution.message, solution.recipients};
+    if (hop.outlet->type == DeliveryType::maildir) {
+        ++writing_;
+        return maildir_writers_.post([this, hop, settings = settings_, taken = std::move(parcel),
+                                      done = std::move(delivery.done)] {
+            auto result =
+                deliver_to_maildirs(services_, hop.outlet->path, settings->hostname, taken.message, taken.recipients);
+            to_engine_([this, done, outcome = std::move(result)] {
+                --writing_;
+                done(outcome);
+            });
+        });
+    }
+    const auto courier = courier_for(hop);
+    busy_.insert(courier);
+    auto on_connected = [this, tell = std::move(delivery.on_connected)] { to_engine_(tell); };
+    auto on_result = [this, courier, hop, done = std::move(delivery.done)](queues::DeliveryResult result) {
+        to_engine_([this, courier, hop, done, outcome = std::move(result)]() mutable {
+            take_back(courier, hop);
+            done(std::move(outcome));
+        });
+    };
+    net::spawn(courier->context(), carry(courier, std::move(parcel), std::move(on_connected), std::move(on_result)));
+}
+
+// The one that was used last, so that the others can go when there is little to do.
+std::shared_ptr<Courier> Dispatcher::courier_for(const NextHop& hop) {
+    for (auto& idle = idle_[hop.queue()]; !idle.empty();) {
+        auto courier = std::move(idle.back().courier);
+        idle.pop_back();
+        --idle_count_;
+        if (courier->can_carry_more(hop)) return courier;
+        dismiss(std::move(courier));
+    }
+    return std::make_shared<Courier>(services_, network_.next(), settings_, hop);
+}
+
+void Dispatcher::take_back(const std::shared_ptr<Courier>& courier, const NextHop& hop) {
+    busy_.erase(courier);
+    courier->past_return = false;
+    if (!courier->can_carry_more(hop) || idle_count_ == most_idle) return dismiss(courier);
+    idle_[hop.queue()].push_back({courier, std::chrono::steady_clock::now()});
+    ++idle_count_;
+}
+
+void Dispatcher::close_idle(Duration idle_for) {
+    const auto cutoff = std::chrono::steady_clock::now() - idle_for;
+    for (auto& [queue, idle] : idle_) {
+        for (auto& each : idle)
+            if (each.since <= cutoff) dismiss(std::move(each.courier));
+        idle_count_ -= std::erase_if(idle, [](const Idle& each) { return !each.courier; });
+    }
+    std::erase_if(idle_, [](const auto& entry) { return entry.second.empty(); });
+}
+
+void Dispatcher::rehearse(const Solution& solution, Task done) {
+    services_.files.post([this, message = solution.message, then = std::move(done)] {
+        for (WireForm wire(services_, message); !wire.is_last() && !wire.fault();) wire.advance();
+        to_engine_(then);
+    });
+}
+
+bool Dispatcher::must_be_awaited() const {
+    return writing_ > 0 || std::ranges::any_of(busy_, [](const auto& courier) { return courier->past_return.load(); });
+}
+
+}  // namespace waypost::delivery

@@ -1,0 +1,94 @@
+#include "delivery/host_finder.hpp"
+
+#include <fmt/format.h>
+
+#include <random>
+
+#include "mail/address.hpp"
+#include "net/stream.hpp"
+
+namespace waypost::delivery {
+namespace {
+
+constexpr std::size_t most_addresses = 8;  // of one family of one host, so that the next host gets its turn
+
+std::uint32_t random_seed() {
+    thread_local std::minstd_rand generator(std::random_device{}());
+    return static_cast<std::uint32_t>(generator());
+}
+
+}  // namespace
+
+Async<std::optional<Target>> HostFinder::next() {
+    if (!std::exchange(listed_, true)) co_await list_hosts();
+    while (targets_.empty() && !hosts_.empty()) co_await look_up_first_host();
+    if (targets_.empty()) co_return std::nullopt;
+    auto target = std::move(targets_.front());
+    targets_.pop_front();
+    co_return target;
+}
+
+std::optional<Status> HostFinder::permanent_failure() const {
+    return verdict_ && verdict_->permanent() ? verdict_ : std::nullopt;
+}
+
+Async<> HostFinder::list_hosts() {
+    const Outlet& outlet = *hop_.outlet;
+    hosts_.assign(outlet.hosts.begin(), outlet.hosts.end());
+    if (outlet.type == DeliveryType::lmtp && hosts_.empty())
+        targets_.push_back({"localhost", *net::unix_endpoint(outlet.path), outlet.path.string()});
+    if (outlet.type != DeliveryType::dns) co_return;
+    if (const auto ip = literal_address(hop_.domain)) co_return hosts_.push_back({ip->text(), outlet.port});
+
+    const auto found = mail_hosts(hop_.domain, co_await query(hop_.domain, net::DnsType::mx), own_name_, random_seed());
+    verdict_ = found ? found->if_none_exists : found.error();
+    if (!found) co_return errors_.push_back(found.error().text);
+    for (const auto& name : found->names) hosts_.push_back({name, outlet.port});
+}
+
+// IPv4 first: large providers hold IPv6 senders to stricter rules, and a broken IPv6 route costs a timeout.
+Async<> HostFinder::look_up_first_host() {
+    const HostPort host = hosts_.front();
+    if (family_ == net::DnsType::a) {
+        host_has_address_ = false;
+        if (const auto ip = Ip::parse(host.host)) {
+            add(host, *ip);
+        } else if (hop_.domain.empty()) {
+            for (const auto& listed : resolver_->in_hosts_file(host.host)) add(host, listed);
+        }
+        if (host_has_address_) co_return hosts_.pop_front();
+    }
+    auto answer = co_await query(host.host, family_);
+    if (answer.addresses.size() > most_addresses) {
+        std::ranges::shuffle(answer.addresses, std::minstd_rand(random_seed()));
+        answer.addresses.resize(most_addresses);
+    }
+    for (const auto& ip : answer.addresses) add(host, ip);
+
+    const bool failed = answer.kind == net::DnsAnswer::Kind::failed;
+    const bool last = family_ == net::DnsType::aaaa || answer.kind == net::DnsAnswer::Kind::no_such_domain;
+    if (failed) verdict_.reset();
+    if (!host_has_address_ && (failed || last)) {
+        auto error =
+            fmt::format("{}: {}", host.text(),
+                        failed ? "the address lookup failed: " + answer.error : "the name has no address in DNS");
+        if (errors_.empty() || !errors_.back().starts_with(host.text() + ':')) errors_.push_back(std::move(error));
+    }
+    family_ = last ? net::DnsType::a : net::DnsType::aaaa;
+    if (last) hosts_.pop_front();
+}
+
+Async<net::DnsAnswer> HostFinder::query(std::string name, net::DnsType type) {
+    auto answer = co_await resolver_->query(name, type);
+    if (on_answer) on_answer(name, type, answer);
+    co_return answer;
+}
+
+void HostFinder::add(const HostPort& host, const Ip& ip) {
+    host_has_address_ = true;
+    verdict_.reset();
+    const auto label = Ip::parse(host.host) ? host.text() : fmt::format("{} [{}]", host.text(), ip.text());
+    targets_.push_back({host.host, net::tcp_endpoint(ip, host.port), label});
+}
+
+}  // namespace waypost::delivery

@@ -1,0 +1,49 @@
+// Gives a next hop's addresses one at a time, best first, and looks up only as much as is asked for.
+#pragma once
+
+#include <deque>
+
+#include "delivery/mail_hosts.hpp"
+#include "model/next_hop.hpp"
+#include "net/resolver.hpp"
+
+namespace waypost::delivery {
+
+struct Target {
+    std::string host;  // for SNI and the certificate
+    net::Endpoint endpoint;
+    std::string label;  // for people: "mx.example.org:25 [192.0.2.1]"
+};
+
+class HostFinder {
+public:
+    HostFinder(NextHop hop, std::shared_ptr<net::Resolver> resolver, std::string own_name)
+        : hop_(std::move(hop)), resolver_(std::move(resolver)), own_name_(std::move(own_name)) {}
+
+    Async<std::optional<Target>> next();
+
+    // Once next() has given nothing: the lookups that failed, and, if DNS says that mail can never go there, why.
+    const std::vector<std::string>& errors() const { return errors_; }
+    std::optional<Status> permanent_failure() const;
+
+    std::function<void(const std::string& name, net::DnsType, const net::DnsAnswer&)> on_answer;
+
+private:
+    Async<> list_hosts();
+    Async<> look_up_first_host();
+    Async<net::DnsAnswer> query(std::string name, net::DnsType type);
+    void add(const HostPort& host, const Ip& ip);
+
+    NextHop hop_;
+    std::shared_ptr<net::Resolver> resolver_;
+    std::string own_name_;
+    bool listed_ = false;
+    std::deque<HostPort> hosts_;
+    net::DnsType family_ = net::DnsType::a;  // the next to ask for, of the first host
+    bool host_has_address_ = false;
+    std::deque<Target> targets_;
+    std::vector<std::string> errors_;
+    std::optional<Status> verdict_;  // stands unless an address or a temporary failure turns up
+};
+
+}  // namespace waypost::delivery

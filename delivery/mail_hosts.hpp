@@ -1,0 +1,21 @@
+// Which hosts take a domain's mail (RFC 5321 section 5.1).
+#pragma once
+
+#include "base/result.hpp"
+#include "mail/status.hpp"
+#include "net/dns_answer.hpp"
+
+namespace waypost::delivery {
+
+struct MailHosts {
+    std::vector<std::string> names;  // in the order in which to try them
+
+    // What it means if none of them has an address.
+    Status if_none_exists;
+};
+
+// `seed` spreads the load over hosts of equal preference.
+Result<MailHosts, Status> mail_hosts(const std::string& domain, const net::DnsAnswer& mx, std::string_view own_name,
+                                     std::uint32_t seed);
+
+}  // namespace waypost::delivery

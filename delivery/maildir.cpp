@@ -1,0 +1,110 @@
+#include "delivery/maildir.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "model/ids.hpp"
+#include "storage/bodies.hpp"
+
+namespace waypost::delivery {
+namespace {
+
+// From the configured mailbox, never from an address that a sender wrote.
+Path maildir_of(const Path& root, std::string_view mailbox) {
+    const auto at = mailbox.rfind('@');
+    return root / mailbox.substr(at + 1) / mailbox.substr(0, at);
+}
+
+// Two deliveries must not both create a Maildir: the second could finish before the first had synced its folders.
+void prepare(const Path& maildir) {
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    for (const auto* folder : {"tmp", "cur", "new"}) make_folders(maildir / folder);
+}
+
+bool concerns_whole_store(std::error_code error) {
+    return error == std::errc::no_space_on_device || error == std::errc::read_only_file_system ||
+           error == std::errc::io_error || error == std::errc::too_many_files_open;
+}
+
+class Draft {
+public:
+    explicit Draft(const Path& path) : file_(path, O_WRONLY | O_CREAT | O_EXCL) {}
+    Draft(const Draft&) = delete;
+    Draft& operator=(const Draft&) = delete;
+    ~Draft() { ::unlink(file_.path().c_str()); }
+
+    void write_lines(std::string text) const {
+        std::erase(text, '\r');  // which occurs only before LF
+        file_.write(text);
+    }
+
+    void publish(const Path& path) const {
+        file_.sync();
+        if (::rename(file_.path().c_str(), path.c_str()) != 0) throw_file_error("create", path);
+        sync_folder(path.parent_path());
+    }
+
+private:
+    File file_;
+};
+
+Result<Path, storage::BodyFault> write_copy(Services& services, const Path& maildir, std::string_view hostname,
+                                            const Message& message, const Recipient& recipient) {
+    prepare(maildir);
+    const auto serial = next_serial();
+    const auto name =
+        fmt::format("{}.M{}R{}.{}", serial / 1'000'000, serial % 1'000'000, message.id, hostname.substr(0, 100));
+    const Draft draft(maildir / "tmp" / name);
+    // Final delivery records the sender (RFC 5321 section 4.4) and the recipient (RFC 9228).
+    draft.write_lines(
+        fmt::format("Return-Path: <{}>\nDelivered-To: {}\n", message.sender.text(), recipient.address.text()));
+    for (storage::MessageReader reader(services.folder, message);;) {
+        const auto hold = services.crash_watch.hold(message.id);
+        const auto piece = reader.next();
+        if (!piece) return piece.error();
+        if (piece->empty()) break;
+        draft.write_lines(std::string(*piece));
+    }
+    draft.publish(maildir / "new" / name);
+    return maildir;
+}
+
+}  // namespace
+
+queues::DeliveryResult deliver_to_maildirs(Services& services, const Path& root, std::string_view hostname,
+                                           const Message& message, const std::vector<Recipient>& recipients) {
+    queues::DeliveryResult result;
+    result.verdicts.resize(recipients.size());
+    std::map<std::string, Outcome> done;  // several addresses may lead to one catch-all
+    for (std::size_t i = 0; i < recipients.size(); ++i) {
+        const Recipient& recipient = recipients[i];
+        result.interrupted = services.stopping;
+        if (result.interrupted) break;
+        Outcome& outcome = done[recipient.mailbox];
+        bool root_is_there = false;
+        try {
+            make_folders(root);
+            root_is_there = true;
+            if (recipient.mailbox.empty()) outcome = {{451, "4.3.5", "no mailbox is configured for this address"}};
+            if (outcome.status.code == 0) {
+                const auto written =
+                    write_copy(services, maildir_of(root, recipient.mailbox), hostname, message, recipient);
+                if (!written && written.error().damaged) result.damage = written.error().text;
+                outcome = {written ? Status{250, "2.0.0", "delivered to " + written->string()}
+                                   : Status{451, "4.3.0", written.error().text}};
+            }
+        } catch (const std::system_error& failure) {
+            if (!root_is_there || concerns_whole_store(failure.code())) result.failure = failure.what();
+            outcome = {{450, "4.2.0", failure.what()}};
+        }
+        if (!result.failure.empty() || !result.damage.empty()) break;
+        result.verdicts[i] = {outcome};
+    }
+    return result;
+}
+
+}  // namespace waypost::delivery

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "delivery/services.hpp"
+#include "queues/workers.hpp"
+
+namespace waypost::delivery {
+
+// Writes one copy into each recipient's ROOT/DOMAIN/LOCAL PART/new, with LF line ends. A copy counts once the file
+// and the folder are synced. This blocks.
+queues::DeliveryResult deliver_to_maildirs(Services& services, const Path& root, std::string_view hostname,
+                                           const Message& message, const std::vector<Recipient>& recipients);
+
+}  // namespace waypost::delivery

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <atomic>
+
+#include "base/pool.hpp"
+#include "smtp/wiretap.hpp"
+#include "storage/crash_watch.hpp"
+#include "storage/data_folder.hpp"
+
+namespace waypost::delivery {
+
+// What deliveries share, on whichever thread they run.
+struct Services {
+    const storage::DataFolder& folder;
+    storage::CrashWatch& crash_watch;
+    Pool& files;
+    smtp::Wiretap& wiretap;
+    std::atomic<bool> stopping = false;
+};
+
+}  // namespace waypost::delivery

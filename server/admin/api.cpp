@@ -1,0 +1,191 @@
+#include "server/admin/api.hpp"
+
+#include <pwd.h>
+
+#include <fstream>
+
+#include "server/admin/handlers.hpp"
+#include "server/admin/identities.hpp"
+
+namespace waypost::server::admin {
+namespace {
+
+constexpr std::string_view api_root = "/api/v1/";
+
+struct Route {
+    std::string method;
+    std::string path;    // a * stands for the argument `id`, which may have slashes
+    std::string action;  // its name in the audit log; empty if it is not audited
+    std::string arguments;
+    std::function<void(Call&)> handler;
+};
+
+std::vector<Route> make_routes() {
+    using queues::Verb;
+    const std::string listing = "filter sort limit";
+    std::vector<Route> routes{
+        {"GET", "status", "", "", status},
+        {"GET", "queues", "", listing, list_queues},
+        {"GET", "queues/*", "", "", show_queue},
+        {"GET", "digest", "", "by queue filter limit", digest},
+        {"GET", "messages", "", listing + " queue", list_messages},
+        {"GET", "messages/*", "", "", show_message},
+        {"POST", "messages/export", "message export", "ids if_present filter queue dry_run", export_messages},
+        {"GET", "events", "", listing + " id", track},
+        {"POST", "events/purge", "track purge", "address", purge_tracking},
+        {"GET", "audit", "", listing, list_audit},
+        {"GET", "why", "", "text limit", why},
+        {"GET", "trace", "trace", "filter limit", trace},
+        {"GET", "route", "", "address size", route},
+        {"GET", "dns", "", "domain", look_up},
+        {"GET", "probe", "", "target", probe},
+        {"POST", "config/preview", "", "text file", preview},
+        {"POST", "config/reload", "config reload", "", reload},
+        {"GET", "blocks", "", "", list_blocks},
+        {"POST", "blocks", "block", "target reason dry_run", block},
+        {"DELETE", "blocks", "unblock", "target", unblock},
+        {"POST", "drain", "drain", "to timeout progress", drain},
+        {"DELETE", "drain", "drain cancel", "", cancel_drain},
+        {"GET", "log-levels", "", "", list_log_levels},
+        {"POST", "log-levels", "log level", "component level", set_log_level},
+    };
+    for (const auto name : names_of(Verb{})) {
+        const Verb verb = *named<Verb>(name);
+        routes.push_back({"POST", fmt::format("messages/{}", name), fmt::format("message {}", name),
+                          "ids if_present filter queue dry_run reason ndr purge connector progress",
+                          [verb](Call& call) { command_messages(call, verb); }});
+        if (verb > Verb::resubmit) continue;
+        routes.push_back({"POST", fmt::format("queues/{}", name), fmt::format("queue {}", name),
+                          "ids filter dry_run reason", [verb](Call& call) { command_queues(call, verb); }});
+    }
+    return routes;
+}
+
+const Route& route_for(const net::HttpRequest& request) {
+    static const auto routes = make_routes();
+    const auto found = std::ranges::find_if(routes, [&](const Route& route) {
+        const auto whole = std::string(api_root) + route.path;
+        return route.method == request.method &&
+               (whole.ends_with('*') ? request.path.starts_with(cut_at(whole, '*').first) : request.path == whole);
+    });
+    if (found == routes.end())
+        throw ApiError(404, fmt::format("there is no route {} {}", request.method, printable(request.path)));
+    return *found;
+}
+
+// A misspelt argument must not widen a command, as a lost `dry_run` would.
+json::object arguments_of(const net::HttpRequest& request, const Route& route) {
+    json::error_code error;
+    auto body = request.body.empty() ? json::object() : json::parse(request.body, error);
+    if (!body.is_object()) throw ApiError(400, "the body must be a JSON object in UTF-8");
+    auto arguments = std::move(body.get_object());
+    for (const auto& [name, value] : request.query) {
+        if (!is_utf8(value)) throw ApiError(400, fmt::format("{} is not valid UTF-8", printable(name)));
+        arguments[name] = value;
+    }
+    auto known = split(route.arguments, ' ');
+    known.emplace_back("server");
+    for (const auto& [name, value] : arguments)
+        if (std::ranges::count(known, std::string_view(name)) == 0)
+            throw ApiError(400, fmt::format("there is no argument '{}'{}", printable(name), suggestion(name, known)));
+    if (route.path.ends_with('*'))
+        arguments["id"] = printable(request.path.substr(api_root.size() + route.path.size() - 1));
+    return arguments;
+}
+
+std::string user_name(uid_t user) {
+    passwd entry{}, *found = nullptr;
+    std::vector<char> buffer(16_KB);
+    ::getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found);
+    return found != nullptr ? found->pw_name : fmt::format("uid {}", user);
+}
+
+// The kernel remembers who logged in, through sudo and su.
+std::string login_of(const net::Peer& peer) {
+    constexpr auto unset = static_cast<uid_t>(-1);
+    uid_t login = unset;
+    if (!(std::ifstream(fmt::format("/proc/{}/loginuid", peer.process)) >> login)) login = unset;
+    if (login == unset || login == peer.user) return user_name(peer.user);
+    return fmt::format("{} (as {})", user_name(login), user_name(peer.user));
+}
+
+std::string detail_of(const Call& call, const Route& route) {
+    constexpr std::size_t longest = 64_KB;
+    if (route.action == "track purge") return "";  // or the audit log would keep the address
+    std::vector<std::string> parts;
+    for (const auto& [name, value] : call.arguments())
+        if (name != "progress")
+            parts.push_back(fmt::format("{}={}", std::string_view(name), fmt::join(call.list(name), ",")));
+    return printable(fmt::format("{}", fmt::join(parts, " ")), longest);
+}
+
+ApiError as_api_error(const std::exception& failure) {
+    if (const auto* own = dynamic_cast<const ApiError*>(&failure)) return *own;
+    return {dynamic_cast<const ConfigError*>(&failure) != nullptr ? 400U : 500U, failure.what()};
+}
+
+}  // namespace
+
+Api::Api(Running& running) : running_(&running), audit_(running.config()->folder.audit()) {}
+
+Api::Api(std::shared_ptr<const Config> stopped) : stopped_(std::move(stopped)), audit_(stopped_->folder.audit()) {}
+
+void Api::handle(const net::HttpRequest& request, const net::Peer& peer, net::HttpResponse& response) {
+    std::optional<Call> call;
+    const Route* audited = nullptr;
+    try {
+        const Route& route = route_for(request);
+        call.emplace(config(), running_, login_of(peer), arguments_of(request, route), response);
+        if (const auto server = call->find("server")) require_this_server(*server, call->config().hostname);
+        if (!route.action.empty() && !call->flag("dry_run")) audited = &route;
+        // These two may run for long, and must be on record even if the server stops meanwhile.
+        if (running_ != nullptr && (route.action == "trace" || route.action == "drain"))
+            audit(call->user(), route.action, detail_of(*call, route), "started");
+        route.handler(*call);
+    } catch (const std::exception& failure) {
+        const auto error = as_api_error(failure);
+        if (!call) call.emplace(config(), running_, "", json::object(), response);
+        if (error.status == 503) audited = nullptr;
+        call->outcome = fmt::format("failed: {}", error.what());
+        const Row told{{"error", is_utf8(error.what()) ? error.what() : printable(error.what())}};
+        if (call->has_begun()) {
+            call->emit(told);
+        } else {
+            call->answer(told, error.status);
+        }
+    }
+    if (audited != nullptr) audit(call->user(), audited->action, detail_of(*call, *audited), call->outcome);
+    call->finish();
+}
+
+// A full disk must not stop the very command that would free it.
+void Api::audit(std::string_view user, std::string_view action, std::string_view detail, std::string_view outcome) {
+    log::info(log::admin, "{} by {}{}{}: {}", action, user, detail.empty() ? "" : ", ", printable(detail, 1_KB),
+              outcome);
+    try {
+        audit_.add(wall_clock(), user, action, detail, outcome);
+    } catch (const std::system_error& failure) {
+        log::error(log::admin, "the audit log cannot be written: {}", failure.what());
+    }
+}
+
+void Api::reload_on_signal() {
+    std::string outcome = "done";
+    try {
+        running_->reload();
+    } catch (const ConfigError& failure) {
+        outcome = fmt::format("failed: {}", failure.what());
+        log::error(log::server, "the old configuration stays in use: {}", failure.what());
+    }
+    audit("SIGHUP", "config reload", "", outcome);
+}
+
+void Api::clean_audit_log() {
+    try {
+        audit_.remove_before(wall_clock() - config()->audit_keep);
+    } catch (const std::system_error& failure) {
+        log::warning(log::admin, "old audit logs were not removed: {}", failure.what());
+    }
+}
+
+}  // namespace waypost::server::admin

@@ -1,0 +1,30 @@
+// The admin API: finds a request's handler, audits it, and turns failures into answers. docs/api.md has the routes.
+#pragma once
+
+#include "net/local_http.hpp"
+#include "server/running.hpp"
+#include "storage/audit_log.hpp"
+
+namespace waypost::server::admin {
+
+class Api {
+public:
+    explicit Api(Running& running);
+    explicit Api(std::shared_ptr<const Config> stopped);  // then only the routes that read work
+
+    // From any number of threads at once.
+    void handle(const net::HttpRequest& request, const net::Peer& peer, net::HttpResponse& response);
+
+    void reload_on_signal();
+    void clean_audit_log();
+
+private:
+    std::shared_ptr<const Config> config() const { return running_ != nullptr ? running_->config() : stopped_; }
+    void audit(std::string_view user, std::string_view action, std::string_view detail, std::string_view outcome);
+
+    Running* running_ = nullptr;
+    std::shared_ptr<const Config> stopped_;
+    storage::AuditLog audit_;
+};
+
+}  // namespace waypost::server::admin

@@ -1,0 +1,168 @@
+#include "server/admin/explanations.hpp"
+
+namespace waypost::server::admin {
+namespace {
+
+std::string suspended(const Call& call, const Suspension& suspension) {
+    return fmt::format("was suspended by {} {}{}", suspension.by, ago(call, suspension.at),
+                       suspension.reason.empty() ? "" : ": " + suspension.reason);
+}
+
+std::string next_attempt(const Call& call, Time time) {
+    if (call.running() == nullptr) return "It is tried again when the server is started.";
+    return time == never || time <= call.now()
+               ? "It is being tried again now."
+               : fmt::format("The next attempt is in {}.", rough_duration(time - call.now()));
+}
+
+std::string sentence(std::string text) {
+    return text.ends_with('.') ? text : text + '.';
+}
+
+std::string first_recipient(const Row& message) {
+    const auto& recipients = message.at("recipients").as_array();
+    return shell_word(recipients.empty() ? "ADDRESS" : text_of(recipients[0].as_object(), "address"));
+}
+
+Explanation explain_backlog(const Call& call, Overview& overview, const QueueRecord& queue) {
+    const auto& snapshot = overview.snapshot();
+    if (call.running() == nullptr)
+        return {fmt::format("It is ready in queue {}, but the server is not running.", queue.id),
+                "Start the server: `waypost serve`."};
+    if (!snapshot.storage_error.empty())
+        return {"Deliveries wait, because their results cannot be stored: " + sentence(snapshot.storage_error),
+                "Free some disk space or repair the disk; the server recovers by itself."};
+    if (!snapshot.suspects.empty())
+        return {"After a crash, the messages that were in hand are being tried one at a time, and all others wait.",
+                "Wait; `waypost status` shows how many are left."};
+    std::set<std::string> agents;
+    for (const auto& [key, activity] : snapshot.activities)
+        if (activity.queue == queue.id && !activity.agent.empty()) agents.insert(activity.agent);
+    return {
+        fmt::format("It is waiting for its turn in queue {}, which holds {}{}.", queue.id,
+                    counted(static_cast<std::uint64_t>(queue.tally.count), "message"),
+                    agents.empty() ? "" : fmt::format(" and whose jobs are busy in agent {}", fmt::join(agents, ", "))),
+        fmt::format("`waypost queue show {}` shows what is being worked on, and `waypost queue list --watch` how fast "
+                    "it drains.",
+                    shell_word(queue.id))};
+}
+
+}  // namespace
+
+Time time_of(const Row& row, std::string_view key) {
+    return parse_time(text_of(row, key)).value_or(never);
+}
+
+std::string ago(const Call& call, Time time) {
+    return fmt::format("{} ago ({}Z)", rough_duration(call.now() - time), rfc3339(time).substr(0, 19));
+}
+
+Explanation explain_queue(const Call& call, const QueueRecord& queue) {
+    const auto id = shell_word(queue.id);
+    if (queue.suspension)
+        return {sentence(fmt::format("Queue {} {}", queue.id, suspended(call, *queue.suspension))),
+                fmt::format("`waypost queue resume {}` lets its mail go.", id)};
+
+    const auto hop = call.settings().categorizer.table.hop_of(queue.id);
+    const auto probe = fmt::format("`waypost probe {}` tries each step", id);
+    std::string trouble = "cannot reach its next hop",
+                advice = "Check that the host is up and that no firewall is in the way; " + probe;
+    if (hop && hop->outlet->type == DeliveryType::maildir) {
+        trouble = "cannot write to its Maildir";
+        advice = "Check the folder's owner, permissions and free space";
+    } else if (queue.cause == Cause::dns_failed) {
+        trouble = "cannot find its next hop in DNS";
+        advice = hop && !hop->domain.empty()
+                     ? fmt::format("Check the DNS servers; `waypost dns {}` shows each query", shell_word(hop->domain))
+                     : "Check the host's name in the configuration, and the DNS servers; " + probe;
+    } else if (queue.cause == Cause::tls_failed) {
+        trouble = "cannot set up TLS with its next hop";
+        advice = "Check the host's certificate and the connector's `tls` and `ca_file`; " + probe;
+    } else if (queue.cause == Cause::auth_failed) {
+        trouble = "is asked for a login by its next hop";
+        advice = "Have that host trust this server's address";
+    } else if (queue.cause == Cause::remote_deferred) {
+        trouble = "is held by a reply that its connector lists in `defer_on`";
+        advice = "Wait for the provider's limit to pass, or have it raised";
+    }
+    return {fmt::format("Queue {} {}: {} {} failed, the last {}. {}", queue.id, trouble, sentence(queue.last_error),
+                        counted(queue.failures, "attempt"), ago(call, queue.last_retry),
+                        next_attempt(call, queue.next_retry)),
+            fmt::format("{}. Then `waypost queue retry {}` ends the wait.", advice, id)};
+}
+
+Explanation explain_queued(const Call& call, Overview& overview, const Row& message) {
+    const auto id = text_of(message, "id"), error = sentence(text_of(message, "last_error"));
+    const auto& queue = overview.queue(text_of(message, "queue"));
+    const auto waits = fmt::format("{}{}", next_attempt(call, time_of(message, "next_retry")),
+                                   queue.failures > 0 ? " " + explain_queue(call, queue).text : "");
+    const auto running_for = [&] { return rough_duration(call.now() - time_of(message, "active_since")); };
+    switch (*named<Cause>(text_of(message, "cause"))) {
+    case Cause::backlog: return explain_backlog(call, overview, queue);
+    case Cause::in_delivery:
+        return {fmt::format("Queue {} has been delivering it for {}.{}", queue.id, running_for(),
+                            error == "." ? "" : " The last attempt failed: " + error),
+                fmt::format("If that takes long, `waypost trace --filter \"queue -eq '{}'\"` shows the conversation.",
+                            queue.id)};
+    case Cause::agent_running:
+        return {fmt::format("Agent {} has been working on it for {}.", text_of(message, "agent"), running_for()),
+                "It is deferred when the agent's `timeout` passes. `waypost queue show Submission` shows all jobs; if "
+                "they hang, repair the agent, or "
+                "take it out and run `waypost config reload`."};
+    case Cause::agent_deferred:
+        return {fmt::format("It waits in Submission, because {} {}", error, waits),
+                fmt::format("Repair the agent; then `waypost message retry {}` ends the wait.", id)};
+    case Cause::message_suspended: {
+        const auto* held = message.at("suspension").if_object();
+        const auto suspension = held != nullptr
+                                    ? Suspension{text_of(*held, "by"), time_of(*held, "at"), text_of(*held, "reason")}
+                                    : Suspension{};
+        return {sentence("The message " + suspended(call, suspension)),
+                fmt::format("`waypost message resume {}` lets it go.", id)};
+    }
+    case Cause::poison:
+        return {"It is in Poison, because " + error,
+                fmt::format("Look at it with `waypost message export {0} --path DIR`. Then `waypost message resume "
+                            "{0}` tries it again, and "
+                            "`waypost message remove {0} --ndr` returns it.",
+                            id)};
+    case Cause::no_route:
+        return {"It waits in Unreachable, because " + error,
+                fmt::format("Change the configuration and run `waypost config reload`; the message then moves by "
+                            "itself. `waypost route {}` shows how "
+                            "each connector was judged.",
+                            first_recipient(message))};
+    default: break;
+    }
+    if (queue.suspension || (text_of(message, "status") != "retry" && queue.failures > 0))
+        return explain_queue(call, queue);
+    return {fmt::format("It was deferred for {}: {} {}", first_recipient(message), error, waits),
+            fmt::format("This often passes by itself. `waypost message retry {}` tries at once.", id)};
+}
+
+Explanation explain_refusal(const Call& call, const Row& event) {
+    const auto detail = text_of(event, "detail"), client = text_of(event, "client_ip");
+    const auto mentions = [&](std::string_view text) { return detail.find(text) != std::string::npos; };
+    const auto reload = [](std::string_view change) {
+        return fmt::format("{} and run `waypost config reload`.", change);
+    };
+    std::string advice = fmt::format("`waypost trace --filter \"client_ip -eq '{}'\"` shows its next attempt.", client);
+    if (mentions("Relay access denied"))
+        advice = reload(
+            fmt::format("If this client may send to any domain, add {} to the listener's `relay_networks`", client));
+    if (mentions("5.1.1")) advice = reload("If the address is right, add it as a mailbox or an alias");
+    if (mentions("5.3.4")) advice = reload("To allow this size, raise the limit under [limits]");
+    if (mentions("TLS"))
+        advice =
+            "The client must use TLS 1.2 or later, trust this server's certificate, and be set to the listener's kind "
+            "of TLS. " +
+            advice;
+    if (mentions("blocked"))
+        advice = fmt::format("`waypost block` lists the blocks, and `waypost unblock {}` lifts one.", client);
+    if (mentions("4.3.")) advice = "`waypost status` shows whether the server is still refusing mail, and why.";
+    return {fmt::format("Client {} was refused {}: {} The mail was never accepted.", client,
+                        ago(call, time_of(event, "time")), sentence(detail)),
+            advice};
+}
+
+}  // namespace waypost::server::admin

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "server/admin/call.hpp"
+
+namespace waypost::server::admin {
+
+// queues.cpp
+void list_queues(Call& call);
+void show_queue(Call& call);
+void command_queues(Call& call, queues::Verb verb);
+void digest(Call& call);
+
+// messages.cpp
+void list_messages(Call& call);
+void show_message(Call& call);
+void command_messages(Call& call, queues::Verb verb);
+void export_messages(Call& call);
+
+// history.cpp
+void track(Call& call);
+void purge_tracking(Call& call);
+void list_audit(Call& call);
+
+// why.cpp, status.cpp, trace.cpp
+void why(Call& call);
+void status(Call& call);
+void trace(Call& call);
+
+// routes.cpp
+void route(Call& call);
+void preview(Call& call);
+void look_up(Call& call);
+void probe(Call& call);
+
+// maintenance.cpp
+void reload(Call& call);
+void list_blocks(Call& call);
+void block(Call& call);
+void unblock(Call& call);
+void drain(Call& call);
+void cancel_drain(Call& call);
+void list_log_levels(Call& call);
+void set_log_level(Call& call);
+
+}  // namespace waypost::server::admin

@@ -1,0 +1,166 @@
+// Commands for the server as a whole.
+#include "server/admin/bulk.hpp"
+#include "server/admin/handlers.hpp"
+#include "server/config/values.hpp"
+
+namespace waypost::server::admin {
+namespace {
+
+using Steady = std::chrono::steady_clock;
+
+std::string block_target(const Call& call) {
+    const std::string written(trim(call.text("target")));
+    if (const auto network = Network::parse(written)) return network->text();
+    // A slip in an address must not turn into a block on a login that nobody has.
+    if (written.find_first_not_of("0123456789./") == std::string::npos ||
+        written.find_first_of(":/") != std::string::npos || printable(written) != written)
+        throw ApiError(400, fmt::format("'{}' is no IP address, network or login", printable(written)));
+    return fold_case(written);
+}
+
+std::size_t suspend_mail_of(Call& call, const Block& block) {
+    const auto& view = storage::message_view();
+    const std::string_view field = Network::parse(block.target) ? "client_ip" : "user";
+    const queues::Order order{.by = call.user(),
+                              .reason = fmt::format("{} is blocked{}{}", block.target,
+                                                    block.order.reason.empty() ? "" : ": ", block.order.reason),
+                              .dry_run = call.flag("dry_run")};
+    Overview overview(call);
+    std::size_t count = 0;
+    for (const auto& group : overview.reader().digest({}, *find_field(view.fields(), field))) {
+        const auto source = text_of(group, "value");
+        if (block.covers(source, source))
+            count += apply_to_all(call, overview, {.filter = view.where(field, source)}, order);
+    }
+    return count;
+}
+
+struct Remainder {
+    std::int64_t all = 0, held = 0;  // held mail moves only if an operator acts
+};
+
+Remainder remainder_in(Overview& overview) {
+    Remainder left;
+    const auto is_held = [](const QueueRecord& queue) {
+        return queue.suspension || queue.id == unreachable_queue || queue.id == poison_queue;
+    };
+    for (const auto* queue : overview.listed()) {
+        left.all += queue->tally.count;
+        if (is_held(*queue)) left.held += queue->tally.count;
+    }
+    for (const auto& [queue, status, count] : overview.reader().held())
+        if (status == QueueStatus::suspended && !is_held(overview.queue(queue))) left.held += count;
+    return left;
+}
+
+void retry_all(Call& call) {
+    const Overview overview(call);
+    for (const auto* queue : overview.listed()) {
+        if (queue->suspension || queue->tally.count == 0 || !(is_next_hop(queue->id) || queue->id == submission_queue))
+            continue;
+        if (const auto retried = call.server().command_queue(queue->id, {queues::Verb::retry, call.user()}); !retried)
+            throw ApiError(500, retried.error().text);
+    }
+}
+
+}  // namespace
+
+void reload(Call& call) {
+    call.server().reload();
+    const auto config = call.server().config();
+    call.answer({{"file", printable(config->file.string())},
+                 {"warnings", json::array(config->warnings.begin(), config->warnings.end())}});
+}
+
+void list_blocks(Call& call) {
+    for (const auto& [target, order] : Block::in(Overview(call).reader().state().notes)) {
+        auto row = storage::to_json(order).as_object();
+        row["target"] = target;
+        call.emit(std::move(row));
+    }
+}
+
+void block(Call& call) {
+    Running& server = call.server();
+    const Block block{block_target(call), {call.user(), call.now(), printable(call.find("reason").value_or(""), 1_KB)}};
+    if (!call.flag("dry_run")) {
+        if (const auto stored = server.set_block(block.target, block.order); !stored)
+            throw ApiError(500, stored.error().text);
+        // A session may be storing one last message, which must be suspended too.
+        for (const auto deadline = Steady::now() + 5s;
+             server.intake().has_blocked_sessions() && Steady::now() < deadline;)
+            std::this_thread::sleep_for(10ms);
+    }
+    const auto count = suspend_mail_of(call, block);
+    call.outcome = counted(count, "message") + " suspended";
+    call.answer({{"target", block.target}, {"count", count}});
+}
+
+void unblock(Call& call) {
+    Running& server = call.server();
+    const auto target = block_target(call);
+    if (std::ranges::count(Block::in(Overview(call).reader().state().notes), target, &Block::target) == 0)
+        throw ApiError(404, fmt::format("{} is not blocked; `waypost block` lists what is", target));
+    if (const auto stored = server.set_block(target, std::nullopt); !stored) throw ApiError(500, stored.error().text);
+    call.answer({{"target", target}});
+}
+
+void drain(Call& call) {
+    Running& server = call.server();
+    const auto patience = parse_duration(call.find("timeout").value_or("5m"));
+    if (!patience) throw ApiError(400, "the timeout must be a duration such as 30s or 10m");
+    const auto written = call.find("to");
+    const auto kind = values::host(25);
+    const auto host = written ? kind.parse(*written) : std::nullopt;
+    if (written && !host) throw ApiError(400, "--to must be " + kind.expected);
+
+    const auto deadline = Steady::now() + *patience;
+    server.intake().close({421, "4.3.2", "The server is closed for maintenance; try again later"},
+                          Intake::When::between_messages);
+    server.hand_over(host);
+    retry_all(call);
+    for (;; std::this_thread::sleep_for(100ms)) {
+        const auto sessions = server.intake().sessions();  // counted first, since one may still add a message
+        Overview overview(call);
+        const auto left = remainder_in(overview);
+        const bool settled = sessions == 0 && left.all == left.held;
+        if (!settled && Steady::now() < deadline && !call.abandoned()) {
+            call.report_progress({{"message_count", left.all}});
+            continue;
+        }
+        const auto held = overview.reader().digest({}, *find_field(storage::message_view().fields(), "cause"));
+        call.outcome = counted(static_cast<std::uint64_t>(left.all), "message") + " left";
+        return call.conclude({{"drained", settled && left.all == 0},
+                              {"message_count", left.all},
+                              {"sessions", sessions},
+                              {"held", json::array(held.begin(), held.end())}});
+    }
+}
+
+void cancel_drain(Call& call) {
+    call.server().hand_over(std::nullopt);
+    call.server().intake().open();
+    call.answer({{"accepting", true}});
+}
+
+void list_log_levels(Call& call) {
+    call.server();
+    for (const auto name : names_of(log::Component{}))
+        call.emit({{"component", name}, {"level", name_of(log::level_of(*named<log::Component>(name)))}});
+}
+
+void set_log_level(Call& call) {
+    call.server();
+    const auto components = names_of(log::Component{});
+    const auto level = named<log::Level>(lower(call.text("level")));
+    if (!level)
+        throw ApiError(400, fmt::format("the level must be one of {}", fmt::join(names_of(log::Level{}), ", ")));
+    const auto chosen = lower(call.find("component").value_or("all"));
+    if (chosen != "all" && !named<log::Component>(chosen))
+        throw ApiError(400, fmt::format("the component must be all, or one of {}", fmt::join(components, ", ")));
+    for (const auto name : components)
+        if (chosen == "all" || chosen == name) log::set_level(*named<log::Component>(name), *level);
+    list_log_levels(call);
+}
+
+}  // namespace waypost::server::admin

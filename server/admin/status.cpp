@@ -1,0 +1,223 @@
+// Is mail flowing? A problem is critical if mail is stuck or refused until someone acts, or if a next hop that the
+// operator chose is down. One far domain that does not answer is everyday life on the Internet, and only a warning.
+#include "base/version.hpp"
+#include "server/admin/explanations.hpp"
+#include "server/admin/handlers.hpp"
+
+namespace waypost::server::admin {
+namespace {
+
+constexpr Duration stuck_job = 10s, stuck_delivery = 2min, quiet_internet = 15min;
+constexpr std::size_t most_queue_problems = 10;
+
+class Examination {
+public:
+    explicit Examination(const Call& call) : call_(call), overview_(call) {}
+
+    Row report() {
+        Running* const running = call_.running();
+        if (running == nullptr)
+            add(true, "not_running", "", {"The server is not running.", "Start it: `waypost serve`."});
+        const auto pressure = running != nullptr ? running->intake().pressure() : Intake::PressureState{};
+        if (running != nullptr) examine_server(*running, pressure);
+        examine_submission();
+        examine_queues();
+        examine_held_mail();
+
+        const auto& snapshot = overview_.snapshot();
+        const bool accepting = running != nullptr && running->intake().is_open() && snapshot.storage_error.empty() &&
+                               pressure.level != queues::Pressure::refusing_all;
+        json::array problems = std::move(critical_);
+        const bool healthy = problems.empty();
+        problems.insert(problems.end(), warnings_.begin(), warnings_.end());
+        return {{"healthy", healthy},
+                {"running", running != nullptr},
+                {"accepting", accepting},
+                {"hostname", call_.config().hostname},
+                {"version", version()},
+                {"started", storage::to_json(running != nullptr ? running->started() : never)},
+                {"sessions", running != nullptr ? running->intake().sessions() : 0},
+                {"message_count", total_.count},
+                {"size", total_.bytes},
+                {"stages", stages()},
+                {"back_pressure", {{"level", name_of(pressure.level)}, {"reason", text_or_null(pressure.reason)}}},
+                {"suspects", json::array(snapshot.suspects.begin(), snapshot.suspects.end())},
+                {"problems", std::move(problems)}};
+    }
+
+private:
+    void examine_server(Running& running, const Intake::PressureState& pressure) {
+        using queues::Pressure;
+        const auto& snapshot = overview_.snapshot();
+        if (!snapshot.storage_error.empty()) {
+            add(true, "storage_failed", "",
+                {"The queue cannot be written, so new mail is refused and deliveries wait: " + snapshot.storage_error,
+                 "Free some disk space or repair the disk; the server recovers by itself."});
+        }
+        if (!running.intake().is_open())
+            add(true, "draining", "",
+                {"The server is draining, and takes no new mail.", "`waypost drain --cancel` lets it in again."});
+        if (pressure.level != Pressure::none) {
+            const auto whom = pressure.level == Pressure::refusing_all ? std::string("all new mail")
+                              : pressure.heaviest.empty()
+                                  ? "any source that stands out (none does)"
+                                  : fmt::format("the heaviest sources ({})", fmt::join(pressure.heaviest, ", "));
+            add(pressure.level > Pressure::slowing_heaviest, "back_pressure", "",
+                {fmt::format("Back pressure is {} {}: {}.",
+                             pressure.level == Pressure::slowing_heaviest ? "slowing" : "refusing", whom,
+                             pressure.reason),
+                 "It ends by itself once there is room. `waypost queue digest --by origin` shows who sent the queued "
+                 "mail."});
+        }
+        if (!snapshot.suspects.empty())
+            add(false, "suspects", "",
+                {fmt::format(
+                     "After a crash, {} still to be tried alone; other mail waits.",
+                     counted(snapshot.suspects.size(), "message") + (snapshot.suspects.size() == 1 ? " is" : " are")),
+                 "Wait."});
+        if (const auto trouble = running.tracker().trouble(); !trouble.empty())
+            add(false, "tracking_failed", "",
+                {"Tracking is losing events: " + trouble, "Check the disk of the data folder."});
+    }
+
+    void examine_submission() {
+        std::map<std::string, std::pair<std::size_t, Time>> by_agent;
+        for (const auto& [key, activity] : overview_.snapshot().activities) {
+            if (activity.agent.empty()) continue;
+            auto& [jobs, since] = by_agent.try_emplace(activity.agent, 0, never).first->second;
+            ++jobs;
+            since = std::min(since, activity.since);
+        }
+        const auto& submission = overview_.queue(std::string(submission_queue));
+        const bool full = submission.active == queues::categorizer_jobs &&
+                          std::cmp_greater(submission.tally.count, submission.active);
+        for (const auto& [agent, load] : by_agent) {
+            const auto age = call_.now() - load.second;
+            if (!full && age < stuck_job) continue;
+            add(full && age >= stuck_job, name_of(Cause::agent_running), submission.id,
+                {fmt::format("Agent {} holds {} of the {} categorizer jobs, the oldest for {}.", agent, load.first,
+                             queues::categorizer_jobs, rough_duration(age)),
+                 "`waypost queue show Submission` lists the jobs. Repair the agent, or take it out and run `waypost "
+                 "config reload`."});
+        }
+    }
+
+    void examine_queues() {
+        std::map<std::string, Time> oldest_delivery;
+        for (const auto& [key, activity] : overview_.snapshot().activities) {
+            Time& oldest = oldest_delivery.try_emplace(activity.queue, never).first->second;
+            oldest = std::min(oldest, activity.since);
+        }
+        auto listed = overview_.listed();
+        std::ranges::sort(listed, {}, [](const auto* queue) { return std::pair(-queue->tally.count, queue->id); });
+        const auto is_by_mx = [](const auto* queue) { return queue->id.find('/') != std::string::npos; };
+        const auto failing_domains =
+            std::ranges::count_if(listed, [&](const auto* queue) { return is_by_mx(queue) && queue->failures > 0; });
+        const bool cut_off = failing_domains >= 3 && call_.running() != nullptr &&
+                             call_.now() - call_.running()->last_sent() > quiet_internet;
+
+        std::size_t domains = 0;
+        for (const auto* queue : listed) {
+            total_ += queue->tally;
+            const auto count = counted(static_cast<std::uint64_t>(queue->tally.count), "message");
+            const bool holds_mail = queue->tally.count > 0;
+            if (queue->suspension) {
+                add(holds_mail || queue->id == submission_queue, name_of(Cause::queue_suspended), queue->id,
+                    holding(count, explain_queue(call_, *queue)));
+            } else if (queue->failures > 0) {
+                if (!is_by_mx(queue) || ++domains <= most_queue_problems)
+                    add(!is_by_mx(queue) || cut_off, name_of(queue->cause), queue->id,
+                        holding(count, explain_queue(call_, *queue)));
+            } else if (holds_mail && (queue->id == unreachable_queue || queue->id == poison_queue)) {
+                add_example(true, queue->id, {}, fmt::format("{} holds {}.", queue->id, count));
+            } else if (const auto oldest = oldest_delivery.find(queue->id);
+                       is_next_hop(queue->id) && oldest != oldest_delivery.end() &&
+                       call_.now() - oldest->second > stuck_delivery) {
+                add(false, name_of(Cause::in_delivery), queue->id,
+                    holding(count, {fmt::format("A delivery of queue {} has been going on for {}.", queue->id,
+                                                rough_duration(call_.now() - oldest->second)),
+                                    fmt::format("`waypost probe {}` shows where its next hop stalls.",
+                                                shell_word(queue->id))}));
+            }
+        }
+        if (domains > most_queue_problems)
+            add(false, "more_queues", "",
+                {fmt::format("{} more domains cannot be reached.", domains - most_queue_problems),
+                 "`waypost queue list --filter \"retry_count -gt 0\"` lists them."});
+    }
+
+    void examine_held_mail() {
+        const auto& view = storage::message_view();
+        for (const auto& [queue, status, count] : overview_.reader().held()) {
+            if (queue == poison_queue) continue;
+            (status == QueueStatus::retry ? deferred_ : suspended_) += count;
+            if (status == QueueStatus::retry && queue == submission_queue)
+                add_example(true, queue, view.where("status", "retry"),
+                            fmt::format("Submission holds {}.",
+                                        counted(static_cast<std::uint64_t>(count), "deferred message")));
+        }
+        const auto warn = [&](std::int64_t count, Cause cause, std::string_view state, std::string_view status) {
+            if (count == 0) return;
+            add(false, name_of(cause), "",
+                {fmt::format("{} {} {}.", counted(static_cast<std::uint64_t>(count), "message"),
+                             count == 1 ? "is" : "are", state),
+                 fmt::format("`waypost message list --filter \"status -eq '{}'\"` shows which.", status)});
+        };
+        warn(suspended_, Cause::message_suspended, "suspended", "suspended");
+        warn(deferred_, Cause::remote_deferred, "waiting for a retry", "retry");
+    }
+
+    static Explanation holding(const std::string& count, Explanation explanation) {
+        explanation.text += fmt::format(" It holds {}.", count);
+        return explanation;
+    }
+
+    void add_example(bool critical, const std::string& queue, Filter filter, const std::string& lead) {
+        overview_.reader().list({.queue = queue, .filter = std::move(filter)}, {}, 1, [&](const Row& message) {
+            const auto [text, advice] = explain_queued(call_, overview_, message);
+            add(critical, text_of(message, "cause"), queue,
+                {fmt::format("{} The oldest is {}. {}", lead, text_of(message, "id"), text), advice});
+            return false;
+        });
+    }
+
+    // The stages that Exchange 2003 showed as queues.
+    Row stages() {
+        Row counts{{"submission", 0},       {"categorizing", overview_.queue(std::string(submission_queue)).active},
+                   {"remote", 0},           {"local", 0},
+                   {"unreachable", 0},      {"poison", 0},
+                   {"deferred", deferred_}, {"suspended", suspended_}};
+        for (const auto* queue : overview_.listed()) {
+            const bool local = call_.settings().categorizer.table.store(queue->id) != nullptr;
+            counts[!is_next_hop(queue->id) ? lower(queue->id)
+                   : local                 ? "local"
+                                           : "remote"]
+                .as_int64() += queue->tally.count;
+        }
+        counts["restorable"] = overview_.queue(std::string(removed_queue)).tally.count;
+        return counts;
+    }
+
+    void add(bool critical, std::string_view cause, const std::string& queue, const Explanation& explanation) {
+        (critical ? critical_ : warnings_)
+            .push_back({{"critical", critical},
+                        {"cause", cause},
+                        {"queue", text_or_null(queue)},
+                        {"explanation", printable(explanation.text)},
+                        {"advice", printable(explanation.advice)}});
+    }
+
+    const Call& call_;
+    Overview overview_;
+    json::array critical_, warnings_;
+    Tally total_;
+    std::int64_t deferred_ = 0, suspended_ = 0;
+};
+
+}  // namespace
+
+void status(Call& call) {
+    call.answer(Examination(call).report());
+}
+
+}  // namespace waypost::server::admin

@@ -1,0 +1,181 @@
+// From "my mail has not arrived" to the cause. The queue is asked first, because tracking may have lost its last
+// second in a crash; tracking then tells of the recipients that are no longer queued, and of refusals.
+#include "server/admin/explanations.hpp"
+#include "server/admin/handlers.hpp"
+#include "server/admin/history.hpp"
+
+namespace waypost::server::admin {
+namespace {
+
+constexpr std::size_t default_limit = 20, most_events = 2000;
+
+Filter matching(const storage::View& view, const std::string& text) {
+    Filter any{Filter::Kind::any};
+    if (const auto ip = Ip::parse(text)) return view.where("client_ip", ip->text());
+    if (text.find('@') == std::string::npos && !text.starts_with('<')) return view.where("id", message_id_in(text));
+    const auto bare = text.starts_with('<') && text.ends_with('>') ? text.substr(1, text.size() - 2) : text;
+    any.operands = {view.where("message_id", '<' + bare + '>'), view.where("message_id", bare),
+                    view.where("from", bare), view.where("recipient", bare)};
+    return any;
+}
+
+std::vector<Ordering> newest_first(const storage::View& view, std::string_view field) {
+    return {{*find_field(view.fields(), field), true}};
+}
+
+std::vector<std::string> addresses_in(const Row& row) {
+    std::vector<std::string> addresses;
+    for (const auto& each : row.at("recipients").as_array())
+        addresses.push_back(each.is_object() ? text_of(each.get_object(), "address") : std::string(each.as_string()));
+    return addresses;
+}
+
+class Inquiry {
+public:
+    explicit Inquiry(const Call& call) : call_(call), overview_(call) {}
+
+    std::vector<Row> about(const std::string& text, std::size_t limit) {
+        std::set<std::string, std::greater<>> queued, past;
+        std::vector<Row> refusals;
+        const auto& messages = storage::message_view();
+        const auto& events = storage::event_view();
+        storage::Scope scope{.filter = matching(messages, text)};
+        if (messages.fields()[scope.filter.field].name == "id" && scope.filter.kind == Filter::Kind::test)
+            scope = {.finished_too = true, .ids = {message_id_in(text)}};
+        overview_.reader().list(scope, newest_first(messages, "received"), limit, [&](const Row& row) {
+            queued.insert(text_of(row, "id"));
+            return true;
+        });
+        search_events(call_, {matching(events, text), newest_first(events, "time"), most_events}, [&](Row event) {
+            if (text_of(event, "event") != "REJECT") {
+                if (past.size() < limit && !queued.contains(text_of(event, "id"))) past.insert(text_of(event, "id"));
+            } else if (std::ranges::none_of(refusals, [&](const Row& r) {
+                           return r.at("detail") == event.at("detail") && r.at("client_ip") == event.at("client_ip");
+                       })) {
+                if (refusals.size() < limit) refusals.push_back(std::move(event));
+            }
+            return true;
+        });
+
+        // What is still stuck comes first, and then what was turned away.
+        for (const auto& id : queued) tell_story(id, text);
+        for (const auto& event : refusals)
+            add(event, Cause::refused, addresses_in(event), explain_refusal(call_, event));
+        for (const auto& id : past)
+            if (told_ < limit) tell_story(id, text);
+        return std::move(findings_);
+    }
+
+private:
+    void tell_story(const std::string& id, const std::string& text) {
+        ++told_;
+        const auto first = std::ssize(findings_);
+        std::set<std::string> explained;
+        std::vector<Row> kept;
+        overview_.reader().list({.finished_too = true, .ids = {id}}, {}, SIZE_MAX, [&](Row row) {
+            if (!named<QueueStatus>(text_of(row, "status"))) {
+                kept.push_back(std::move(row));
+                return true;
+            }
+            for (const auto& address : addresses_in(row)) explained.insert(address);
+            add(row, *named<Cause>(text_of(row, "cause")), addresses_in(row), explain_queued(call_, overview_, row));
+            return true;
+        });
+        const auto unexplained = [&](const Row& row) {
+            auto addresses = addresses_in(row);
+            std::erase_if(addresses, [&](const auto& address) { return !explained.insert(address).second; });
+            return addresses;
+        };
+        const auto& events = storage::event_view();
+        std::optional<Row> last_event;
+        search_events(call_, {events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
+            if (!last_event) last_event = event;
+            const auto cause = ending_in(*named<EventKind>(text_of(event, "event")));
+            if (auto addresses = cause ? unexplained(event) : std::vector<std::string>{}; !addresses.empty())
+                add(event, *cause, addresses,
+                    explain_end(id, *cause, time_of(event, "time"), text_of(event, "detail"), kept));
+            return true;
+        });
+        for (const auto& row : kept) {
+            const auto cause = *named<Cause>(text_of(row, "cause"));
+            if (auto addresses = unexplained(row); !addresses.empty())
+                add(row, cause, addresses, explain_end(id, cause, never, text_of(row, "last_error"), kept));
+        }
+        if (first == std::ssize(findings_) && last_event) {
+            add(*last_event, Cause::delivered, addresses_in(*last_event),
+                {"It has left the queue, which a message does only when it is delivered, returned or removed. Tracking "
+                 "has lost the record of which.",
+                 "The server's log has a line for each result."});
+        }
+        narrow_to_recipient(first, text);
+    }
+
+    static std::optional<Cause> ending_in(EventKind kind) {
+        if (kind == EventKind::send || kind == EventKind::deliver) return Cause::delivered;
+        if (kind == EventKind::fail) return Cause::failed;
+        return kind == EventKind::remove ? std::optional(Cause::removed) : std::nullopt;
+    }
+
+    Explanation explain_end(const std::string& id, Cause cause, Time time, const std::string& detail,
+                            const std::vector<Row>& kept) const {
+        const auto when = time == never ? "" : " " + ago(call_, time);
+        if (cause == Cause::delivered)
+            return {fmt::format("It was delivered{}: {}", when, detail),
+                    "If it has not been seen, look in the recipient's spam folder, or give this reply to the next "
+                    "hop's administrator."};
+        const auto restorable =
+            std::ranges::find_if(kept, [](const Row& row) { return text_of(row, "status") != "delivered"; });
+        return {fmt::format("It {}{}: {}", cause == Cause::failed ? "failed" : "was removed", when, detail),
+                restorable == kept.end()
+                    ? "It is no longer kept, so the sender must send it again."
+                    : fmt::format("For another {}, `waypost message restore {}` queues it again.",
+                                  rough_duration(time_of(*restorable, "expires") - call_.now()), id)};
+    }
+
+    // Someone who asks about one recipient does not want to hear of the message's others.
+    void narrow_to_recipient(std::ptrdiff_t first, const std::string& text) {
+        const auto lacks = [wanted = fold_case(text)](const Row& finding) {
+            return std::ranges::count(addresses_in(finding), wanted, fold_case) == 0;
+        };
+        const auto begin = findings_.begin() + first;
+        if (std::all_of(begin, findings_.end(), lacks) || fold_case(text_of(*begin, "from")) == fold_case(text)) return;
+        findings_.erase(std::remove_if(begin, findings_.end(), lacks), findings_.end());
+    }
+
+    void add(const Row& source, Cause cause, const std::vector<std::string>& recipients,
+             const Explanation& explanation) {
+        findings_.push_back({{"id", source.at("id")},
+                             {"queue", source.at("queue")},
+                             {"cause", name_of(cause)},
+                             {"explanation", printable(explanation.text)},
+                             {"advice", printable(explanation.advice)},
+                             {"from", source.at("from")},
+                             {"recipients", json::array(recipients.begin(), recipients.end())},
+                             {"subject", source.at("subject")}});
+    }
+
+    const Call& call_;
+    Overview overview_;
+    std::vector<Row> findings_;
+    std::size_t told_ = 0;
+};
+
+}  // namespace
+
+void why(Call& call) {
+    const std::string text(trim(call.text("text")));
+    const auto limit = call.find("limit") ? call.search({}).limit : default_limit;
+    const auto findings = Inquiry(call).about(text, limit);
+    if (findings.empty()) {
+        throw ApiError(404, fmt::format("nothing is known of '{}': no such mail is queued, and {}. If it was sent, it "
+                                        "has not reached this server. "
+                                        "Give an id, a Message-ID, an address or a client's IP address.",
+                                        printable(text),
+                                        call.config().tracking.enabled ? "none was received or refused in the last " +
+                                                                             rough_duration(call.config().tracking.keep)
+                                                                       : "tracking is off"));
+    }
+    for (const auto& finding : findings) call.emit(finding);
+}
+
+}  // namespace waypost::server::admin

@@ -1,0 +1,77 @@
+#include "server/config/config.hpp"
+
+#include <boost/json/serialize.hpp>
+
+#include "server/config/parts.hpp"
+#include "storage/bodies.hpp"
+
+namespace waypost::server {
+namespace {
+
+constexpr std::string_view top_keys =
+    "hostname data_dir postmaster threads listener tls limits back_pressure dns domain store mailbox group connector "
+    "retry timeouts agent log tracking undo ndr admin";
+
+std::string fingerprint_of(const boost::json::object& described) {
+    storage::Checksum checksum;
+    for (const auto* key :
+         {"hostname", "postmaster", "domain", "store", "mailbox", "group", "connector", "retry", "undo"})
+        if (const auto* value = described.if_contains(key)) checksum.add(key + serialize(*value));
+    return std::to_string(checksum.value());
+}
+
+}  // namespace
+
+std::string unique_name(Section& section, std::vector<std::string>& taken) {
+    auto name = section.require("name", values::name());
+    if (std::ranges::any_of(taken, std::bind_front(same_word, name)))
+        section.fail("name", fmt::format("\"{}\" is already taken", name));
+    return taken.emplace_back(std::move(name));
+}
+
+Config parse_config(std::string_view text, const Path& file, Keys keys) {
+    Config config{.file = absolute(file), .threads = std::clamp(std::thread::hardware_concurrency(), 1U, 16U)};
+    config.described = Section::read_document(text, file, top_keys, [&](Section& top) {
+        config.hostname = config.queues.hostname = config.delivery.hostname =
+            top.require("hostname", values::host_name());
+        config.folder = {top.require("data_dir", values::path(top.folder()))};
+        top.read("threads", config.threads, values::number(1, 256));
+        read_receiving(top, config, keys);
+        read_routing(top, config, keys);
+        read_directory(top, config);
+        read_operations(top, config);
+    });
+    config.queues.fingerprint = fingerprint_of(config.described);
+    return config;
+}
+
+Config load_config(const Path& file, Keys keys) {
+    try {
+        return parse_config(read_file(file), file, keys);
+    } catch (const std::system_error& failure) {
+        throw ConfigError(failure.what());
+    }
+}
+
+std::optional<storage::DataFolder> data_folder_in(const Path& file) {
+    std::string text;
+    try {
+        text = read_file(file);
+    } catch (const std::system_error&) {
+        return std::nullopt;
+    }
+    std::optional<storage::DataFolder> folder;
+    for (const auto line : split(text, '\n')) {
+        if (folder || line.find("data_dir") == std::string_view::npos) continue;
+        try {
+            Section::read_document(trim(line), file, "data_dir", [&](Section& top) {
+                folder = {top.require("data_dir", values::path(top.folder()))};
+            });
+        } catch (const ConfigError&) {
+            continue;  // a comment, or another key's text
+        }
+    }
+    return folder;
+}
+
+}  // namespace waypost::server

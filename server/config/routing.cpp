@@ -1,0 +1,136 @@
+#include <sys/un.h>
+
+#include "server/config/parts.hpp"
+
+namespace waypost::server {
+namespace {
+
+using namespace values;
+
+void read_retry(Section& parent, RetryPolicy& retry) {
+    parent.table(
+        "retry",
+        "glitch_count glitch_interval intervals local_interval message_interval directory_interval delay_notice expiry",
+        [&](Section& section) {
+            section.read("glitch_count", retry.glitch_count, number(0));
+            section.read("glitch_interval", retry.glitch_interval, duration());
+            section.read_list("intervals", retry.intervals, duration());
+            if (retry.intervals.empty()) section.fail("intervals", "needs at least one duration");
+            section.read("local_interval", retry.local_interval, duration());
+            section.read("message_interval", retry.message_interval, duration());
+            section.read("directory_interval", retry.directory_interval, duration());
+            section.read("delay_notice", retry.delay_notice, duration());
+            section.read("expiry", retry.expiry, duration());
+        });
+}
+
+void read_timeouts(Section& parent, Timeouts& timeouts) {
+    parent.table("timeouts", "connect command data_block data_end", [&](Section& section) {
+        section.read("connect", timeouts.connect, duration());
+        section.read("command", timeouts.command, duration());
+        section.read("data_block", timeouts.data_block, duration());
+        section.read("data_end", timeouts.data_end, duration());
+    });
+}
+
+class OutletReader {
+public:
+    OutletReader(Config& config, Keys keys, const Timeouts& timeouts)
+        : config_(config), keys_(keys), timeouts_(timeouts) {}
+
+    std::shared_ptr<const Outlet> store(Section& section) {
+        auto outlet = begin(section);
+        if (section.has("maildir") == section.has("lmtp"))
+            section.fail("maildir", "or else lmtp must be given, but not both");
+        outlet->type = section.has("lmtp") ? DeliveryType::lmtp : DeliveryType::maildir;
+        outlet->tls = TlsPolicy::none;
+        if (outlet->type == DeliveryType::maildir) {
+            outlet->path = section.require("maildir", path(section.folder()));
+            outlet->max_connections = 8;
+        } else if (const auto written = section.require("lmtp", text());
+                   written.find(':') != std::string::npos && written.find('/') == std::string::npos) {
+            outlet->hosts = {section.require("lmtp", host(std::nullopt))};
+        } else {
+            outlet->path = section.require("lmtp", path(section.folder()));
+            if (outlet->path.native().size() >= sizeof(sockaddr_un::sun_path))
+                section.fail("lmtp", "is too long a path for a socket");
+        }
+        finish(section, *outlet);
+        return outlet;
+    }
+
+    routing::Connector connector(Section& section) {
+        auto outlet = begin(section);
+        routing::Connector made{outlet};
+        section.read_list("domains", made.domains, domains());
+        if (!section.has("domains")) section.fail("domains", "is missing; [\"*\"] stands for every domain");
+        section.read("cost", made.cost, number(0));
+        section.read("port", outlet->port, number(1, UINT16_MAX));
+        section.read_list("smart_hosts", outlet->hosts, host(outlet->port));
+        outlet->type = outlet->hosts.empty() ? DeliveryType::dns : DeliveryType::smart_host;
+        section.read("max_message_size", made.max_message_size, size());
+        section.read("enabled", made.enabled, flag());
+        finish(section, *outlet);
+        return made;
+    }
+
+private:
+    std::shared_ptr<Outlet> begin(Section& section) {
+        return std::make_shared<Outlet>(
+            Outlet{.name = unique_name(section, names_), .timeouts = timeouts_, .retry = config_.queues.retry});
+    }
+
+    void finish(Section& section, Outlet& outlet) {
+        section.read("max_connections", outlet.max_connections, number(1, 1000));
+        section.read("tls", outlet.tls, word<TlsPolicy>());
+        outlet.ca_file = section.find("ca_file", path(section.folder())).value_or("");
+        section.read_list("defer_on", outlet.defer_on, text());
+        if (std::ranges::count(outlet.defer_on, "") > 0)
+            section.fail("defer_on", "has an empty entry, which would match every reply");
+        section.read("protocol_log", outlet.protocol_log, flag());
+        read_retry(section, outlet.retry);
+        read_timeouts(section, outlet.timeouts);
+
+        const bool verifies =
+            outlet.tls == TlsPolicy::verify || (outlet.tls == TlsPolicy::implicit && section.has("ca_file"));
+        if (section.has("ca_file") && !verifies)
+            section.fail("ca_file", "has an effect only with tls = \"verify\" or \"implicit\"");
+        if (!verifies || keys_ == Keys::skip) return;
+        try {
+            config_.delivery.verifying[outlet.name] = net::TlsContext::for_verifying_client(outlet.ca_file);
+        } catch (const std::runtime_error& failure) {
+            section.fail("ca_file", fmt::format("is unusable: {}", failure.what()));
+        }
+    }
+
+    Config& config_;
+    Keys keys_;
+    Timeouts timeouts_;
+    // Stores and connectors give their names to queues.
+    std::vector<std::string> names_{std::string(submission_queue), std::string(unreachable_queue),
+                                    std::string(poison_queue),     std::string(removed_queue),
+                                    std::string(delivered_queue),  std::string(handover_connector)};
+};
+
+}  // namespace
+
+void read_routing(Section& top, Config& config, Keys keys) {
+    read_retry(top, config.queues.retry);
+    Timeouts timeouts;
+    read_timeouts(top, timeouts);
+    top.table("dns", "servers timeout", [&dns = config.delivery.dns](Section& section) {
+        section.read_list("servers", dns.servers, ip_and_port(53));
+        section.read("timeout", dns.timeout, duration());
+    });
+    if (keys != Keys::skip) config.delivery.any_certificate = net::TlsContext::for_client();
+
+    OutletReader reader(config, keys, timeouts);
+    auto& table = config.queues.categorizer.table;
+    const std::string shared = " max_connections tls ca_file defer_on protocol_log retry timeouts";
+    top.each("store", "name maildir lmtp" + shared,
+             [&](Section& section) { table.stores.push_back(reader.store(section)); });
+    top.each("connector", "name domains cost smart_hosts port max_message_size enabled" + shared,
+             [&](Section& section) { table.connectors.push_back(reader.connector(section)); });
+}
+
+}  // namespace waypost::server

@@ -1,0 +1,166 @@
+#include "server/config/section.hpp"
+
+#include <toml++/toml.h>
+
+#include <cstdlib>
+
+#include "server/config/config.hpp"
+
+namespace waypost::server {
+
+struct Section::Source {
+    const Path& file;
+    const Path& folder;
+    std::string_view top_keys;
+    const toml::table& table;
+
+    Source within(const toml::table& inner) const { return {file, folder, top_keys, inner}; }
+};
+
+namespace {
+
+std::string_view line_of(std::string_view text, std::size_t number) {
+    for (; number > 1; --number) text = cut_at(text, '\n').second;
+    return trim(cut_at(text, '\n').first);
+}
+
+bool is_among(std::string_view key, std::string_view keys) {
+    return std::ranges::count(split(keys, ' '), key) > 0;
+}
+
+}  // namespace
+
+boost::json::object Section::read_document(std::string_view text, const Path& file, std::string_view keys,
+                                           const Reader& reader) {
+    toml::table document;
+    try {
+        document = toml::parse(text);
+    } catch (const toml::parse_error& error) {
+        const auto line = error.source().begin.line;
+        throw ConfigError(fmt::format("{}:{}: this is not valid TOML in UTF-8: {}\n  {}", file.string(), line,
+                                      printable(error.description()), printable(line_of(text, line), 200)));
+    }
+    const Path folder = absolute(file).parent_path();
+    const Source source{file, folder, keys, document};
+    Section top(source, "", keys);
+    reader(top);
+    return std::move(top.described_);
+}
+
+Section::Section(const Source& source, std::string name, std::string_view keys)
+    : source_(source), name_(std::move(name)) {
+    const auto known = split(keys, ' ');
+    for (const auto& [key, value] : source_.table) {
+        if (std::ranges::count(known, key.str()) > 0) continue;
+        auto hint = suggestion(key.str(), known);
+        if (!name_.empty() && !value.is_table() && is_among(key.str(), source_.top_keys))
+            hint = " here; it belongs at the top, above the first [section]";
+        fail(key.str(),
+             "is not a known key" + (hint.empty() ? fmt::format("; known here are {}", fmt::join(known, ", ")) : hint));
+    }
+}
+
+void Section::table(std::string_view key, std::string_view keys, const Reader& reader) {
+    static const toml::table none;
+    const auto* node = source_.table.get(key);
+    if (node != nullptr && !node->is_table()) fail(key, fmt::format("must be a section, written [{}]", qualified(key)));
+    const Source inner = source_.within(node != nullptr ? *node->as_table() : none);
+    Section section(inner, qualified(key), keys);
+    reader(section);
+    if (!section.described_.empty()) note(key, std::move(section.described_));
+}
+
+void Section::each(std::string_view key, std::string_view keys, const Reader& reader) {
+    const auto* node = source_.table.get(key);
+    if (node == nullptr) return;
+    if (!node->is_array_of_tables())
+        fail(key, fmt::format("can occur several times, so it is written [[{}]]", qualified(key)));
+    boost::json::array all;
+    for (const auto& element : *node->as_array()) {
+        const Source inner = source_.within(*element.as_table());
+        Section section(inner, qualified(key), keys);
+        reader(section);
+        all.push_back(std::move(section.described_));
+    }
+    note(key, std::move(all));
+}
+
+bool Section::has(std::string_view key) const {
+    return source_.table.contains(key);
+}
+
+const Path& Section::folder() const {
+    return source_.folder;
+}
+
+std::vector<Section::Item> Section::scalars(std::string_view key, bool list, std::string_view expected) const {
+    std::vector<Item> items;
+    const auto add = [&](const toml::node& node) {
+        const std::size_t line = node.source().begin.line;
+        if (const auto* text = node.as_string()) {
+            items.push_back({expand(key, text->get()), line});
+        } else if (const auto* number = node.as_integer()) {
+            items.push_back({number->get(), line});
+        } else if (const auto* flag = node.as_boolean()) {
+            items.push_back({flag->get(), line});
+        } else {
+            fail(key, fmt::format("must be {}{}", list ? "a list, with each entry " : "", expected));
+        }
+    };
+    const auto* node = source_.table.get(key);
+    if (node != nullptr && list && node->is_array()) {
+        std::ranges::for_each(*node->as_array(), add);
+    } else if (node != nullptr) {
+        add(*node);
+    }
+    return items;
+}
+
+std::string Section::expand(std::string_view key, std::string_view text) const {
+    std::string result;
+    for (auto at = text.find('$'); at != std::string_view::npos; at = text.find('$')) {
+        result += text.substr(0, at);
+        text.remove_prefix(at + 1);
+        if (!text.starts_with('{')) {
+            result += '$';
+            if (text.starts_with('$')) text.remove_prefix(1);
+            continue;
+        }
+        if (text.find('}') == std::string_view::npos) fail(key, "has a ${ without its }; a dollar sign is written $$");
+        const auto [variable, rest] = cut_at(text.substr(1), '}');
+        const char* value = std::getenv(std::string(variable).c_str());
+        if (value == nullptr)
+            fail(key, fmt::format("needs the environment variable {}, which is not set", printable(variable)));
+        result += value;
+        text = rest;
+    }
+    return result += text;
+}
+
+void Section::note(std::string_view key, boost::json::value value) {
+    if (!value.is_null()) described_[key] = std::move(value);
+}
+
+std::string Section::qualified(std::string_view key) const {
+    return printable(name_.empty() ? std::string(key) : fmt::format("{}.{}", name_, key));
+}
+
+std::string Section::place_of(std::string_view key) const {
+    const toml::node* node = source_.table.get(key);
+    const auto line = (node != nullptr ? *node : source_.table).source().begin.line;
+    return fmt::format("{}:{}: {}", source_.file.string(), std::max<std::size_t>(line, 1), qualified(key));
+}
+
+void Section::fail(std::string_view key, std::string_view what) const {
+    throw ConfigError(fmt::format("{} {}", place_of(key), what));
+}
+
+void Section::reject(std::string_view key, const Item& item, std::string_view expected) const {
+    const auto* text = std::get_if<std::string>(&item.value);
+    const auto given = text != nullptr ? '"' + printable(*text, 200) + '"'
+                                       : std::visit([](const auto& v) { return fmt::to_string(v); }, item.value);
+    throw ConfigError(
+        fmt::format("{}:{}: {} must be {}, not {}", source_.file.string(), item.line, qualified(key), expected, given));
+}
+
+}  // namespace waypost::server

@@ -1,0 +1,103 @@
+#include "server/engine_driver.hpp"
+
+#include "net/network.hpp"
+
+namespace waypost::server {
+
+namespace {
+
+constexpr Duration clock_jump = 30s;
+
+Duration wall_ahead_of_steady() {
+    return wall_clock().time_since_epoch() - floor<Duration>(std::chrono::steady_clock::now().time_since_epoch());
+}
+
+}  // namespace
+
+struct EngineDriver::Loop {
+    asio::io_context& context;
+    asio::steady_timer timer{context};
+    Time wakes_at = never;
+    bool run_is_posted = false;
+    Duration clock_offset = wall_ahead_of_steady();
+};
+
+EngineDriver::EngineDriver(net::Network& network, const Shared<Config>& config, delivery::Services& services,
+                           std::function<void(Event)> on_event)
+    : config_(config),
+      services_(services),
+      loop_(std::make_unique<Loop>(network.first().context())),
+      store_(services.folder, {std::bind_front(&EngineDriver::post, this),
+                               [this](const std::string& error) { engine_.set_storage_error(error); }}),
+      dispatcher_(services, network, std::bind_front(&EngineDriver::post, this),
+                  {config.get(), &config.get()->delivery}),
+      engine_({wall_clock, {config.get(), &config.get()->queues}, *this, services.crash_watch, std::move(on_event)},
+              store_, store_.state_at_start()) {
+    post([] {});
+}
+
+EngineDriver::~EngineDriver() = default;
+
+// The engine runs once after all the tasks that are waiting, not after each.
+void EngineDriver::post(Task task) {
+    asio::post(loop_->context, [this, work = std::move(task)] {
+        work();
+        if (!std::exchange(loop_->run_is_posted, true)) asio::post(loop_->context, [this] { run_engine(); });
+    });
+}
+
+void EngineDriver::run_engine() {
+    loop_->run_is_posted = false;
+    const auto offset = wall_ahead_of_steady();
+    if (const auto jump = offset - std::exchange(loop_->clock_offset, offset); abs(jump) > clock_jump) {
+        log::warning(log::server, "the clock jumped {} by {}", jump > 0ms ? "forward" : "back",
+                     rough_duration(abs(jump)));
+        loop_->wakes_at = never;
+        engine_.clock_jumped();
+    }
+    engine_.run();
+    submission_count_ = static_cast<std::uint64_t>(engine_.ledger().queue(submission_queue).tally.count);
+
+    const Time wakeup = engine_.next_wakeup();
+    if (wakeup >= loop_->wakes_at) return;
+    loop_->wakes_at = wakeup;
+    const Time now = wall_clock();
+    loop_->timer.expires_after(std::max(wakeup, now) - now);
+    loop_->timer.async_wait([this](const net::ErrorCode& cancelled) {
+        if (cancelled) return;
+        loop_->wakes_at = never;
+        run_engine();
+    });
+}
+
+void EngineDriver::screen(const Solution& solution, Screening screening) {
+    if (!agent_runners_) agent_runners_.emplace("agent", queues::categorizer_jobs);
+    agent_runners_->post([this, config = config_.get(), solution, job = std::move(screening)] {
+        const auto on_agent = [&](const std::string& name) { post([tell = job.on_agent, name] { tell(name); }); };
+        post([done = job.done, verdict = run_agents(config->agents, services_.folder, solution, on_agent,
+                                                    job.cancelled)] { done(verdict); });
+    });
+}
+
+void EngineDriver::deliver(const NextHop& hop, const Solution& solution, Delivery delivery) {
+    dispatcher_.deliver(hop, solution, std::move(delivery));
+}
+
+void EngineDriver::rehearse(const Solution& solution, std::function<void()> done) {
+    dispatcher_.rehearse(solution, std::move(done));
+}
+
+void EngineDriver::stop(std::chrono::steady_clock::time_point deadline) {
+    const auto must_wait = [this](const auto& answer) {
+        dispatcher_.close_idle(0ms);
+        answer(dispatcher_.must_be_awaited() || engine_.has_agents_running());
+    };
+    while (ask<bool>(must_wait) && std::chrono::steady_clock::now() < deadline) std::this_thread::sleep_for(10ms);
+    ask<Done>([this](const auto& answer) {
+        engine_.ledger().flush();
+        answer({});
+    });
+    store_.stop();
+}
+
+}  // namespace waypost::server

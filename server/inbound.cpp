@@ -1,0 +1,253 @@
+#include "server/inbound.hpp"
+
+#include "model/ids.hpp"
+#include "storage/bodies.hpp"
+
+namespace waypost::server {
+namespace {
+
+using smtp::ServerSession;
+using Steady = std::chrono::steady_clock;
+
+class Inbound : public std::enable_shared_from_this<Inbound> {
+public:
+    Inbound(net::Socket socket, const Ip& client, HostPort address, const Reception& reception)
+        : reception_(reception),
+          executor_(socket.get_executor()),
+          stream_(std::move(socket)),
+          address_(std::move(address)),
+          settings_{.client = client} {}
+
+    Async<> run() {
+        if (!refresh()) co_return;
+        transcript_ = reception_.services.wiretap.open(
+            {.listener = settings_.listener, .client_ip = settings_.client.text()}, protocol_log_);
+        const auto refusal =
+            reception_.intake.enter(this, settings_.client, settings_.trusted, settings_.limits, dismisser());
+        const bool implicit_tls = settings_.tls == smtp::ListenerTls::implicit;
+        bool graceful = false;
+        if (refusal) record_refusal({}, {}, refusal->line());
+        if (!implicit_tls || co_await secure()) {
+            if (refusal) {
+                transcript_(smtp::Direction::sent, refusal->line());
+                output_ = refusal->line() + "\r\n";
+            } else {
+                session_.emplace(settings_, transcript_);
+                if (implicit_tls) session_->secured(stream_.tls_description());
+            }
+            graceful = (refusal || co_await converse()) && co_await flush(2s);
+        }
+        co_await discard();
+        transcript_(smtp::Direction::note, "closed");
+        reception_.intake.leave(this);
+        if (graceful) co_await stream_.close_gracefully();
+    }
+
+private:
+    // Returns whether the client is still there, to be told why the session ends.
+    Async<bool> converse() {
+        for (;;) {
+            if (dismissal_ && (urgent_ || !session_->in_transaction()))
+                session_->close(*std::exchange(dismissal_, std::nullopt));
+            if (!session_->in_transaction()) refresh();
+            auto input = stream_.input();
+            auto action = session_->next(input);
+            stream_.keep_last(input.size());
+
+            if (std::holds_alternative<ServerSession::ReadMore>(action)) {
+                if (!co_await read_more()) co_return false;
+            } else if (const auto* content = std::get_if<ServerSession::Content>(&action)) {
+                if (store(content->bytes)) co_await spill();
+            } else if (std::holds_alternative<ServerSession::CheckSender>(action)) {
+                session_->answer(co_await check_sender());
+            } else if (const auto* check = std::get_if<ServerSession::CheckRecipient>(&action)) {
+                session_->answer(config_->queues.categorizer.directory->check(*check->address, settings_.trusted));
+            } else if (std::holds_alternative<ServerSession::Commit>(action)) {
+                session_->answer(co_await commit());
+            } else if (std::holds_alternative<ServerSession::Discard>(action)) {
+                co_await discard();
+            } else if (auto* refused = std::get_if<ServerSession::Refused>(&action)) {
+                record_refusal(refused->message, std::move(refused->recipients), refused->status.line());
+            } else if (std::holds_alternative<ServerSession::StartTls>(action)) {
+                if (!co_await flush(settings_.limits.command_timeout) || !co_await secure()) co_return false;
+                session_->secured(stream_.tls_description());
+            } else {
+                co_return true;
+            }
+        }
+    }
+
+    // A reload applies from the next message on. A session outlives its listener, with the settings that it had.
+    bool refresh() {
+        auto current = reception_.config.get();
+        if (current == config_) return true;
+        config_ = std::move(current);
+        const auto listener = std::ranges::find(config_->listeners, address_, &ListenerConfig::address);
+        if (listener == config_->listeners.end()) return false;
+        const bool trusted = std::ranges::any_of(listener->relay_networks,
+                                                 [&](auto& network) { return network.contains(settings_.client); });
+        settings_ = {config_->hostname, listener->name, config_->limits, listener->tls, settings_.client, trusted};
+        certificate_ = config_->certificate;
+        protocol_log_ = listener->protocol_log;
+        if (session_) session_->reconfigure(settings_);
+        return true;
+    }
+
+    Async<bool> read_more() {
+        const auto& limits = settings_.limits;
+        const bool replied = !session_->output().empty();
+        if (replied && !co_await flush(limits.command_timeout)) co_return false;
+        if (dismissal_ && (urgent_ || !session_->in_transaction())) co_return true;
+        if (!session_->in_transaction()) stream_.shrink();
+
+        // The time for a command runs from the last reply, so a trickle of bytes cannot hold a session for ever.
+        const auto now = Steady::now();
+        const bool transferring = session_->in_content();
+        if (replied || transferring) deadline_ = now + limits.command_timeout;
+        if (transferring && !transfer_deadline_) transfer_deadline_ = now + limits.transfer_timeout;
+        const auto left = ceil<Duration>(std::min(deadline_, transfer_deadline_.value_or(deadline_)) - now);
+        if (left > 0ms) {
+            stream_.expires_after(left);
+            waiting_ = true;
+            const auto read = co_await stream_.read_more();
+            waiting_ = false;
+            if (read || (dismissal_ && stream_.timed_out() && Steady::now() < deadline_)) co_return true;
+            if (!stream_.timed_out()) co_return false;
+        }
+        if (transferring)
+            record_refusal({}, {}, "the client stopped sending in the middle of a message, or was too slow");
+        session_->close({421, "4.4.2", "Timed out waiting for the client"});
+        co_return true;
+    }
+
+    Async<bool> flush(Duration patience) {
+        auto& output = session_ ? session_->output() : output_;
+        stream_.expires_after(patience);
+        const auto written = co_await stream_.write(output);
+        output.clear();
+        co_return static_cast<bool>(written);
+    }
+
+    Async<bool> secure() {
+        stream_.expires_after(std::min<Duration>(settings_.limits.command_timeout, 1min));
+        waiting_ = true;
+        const auto done = co_await stream_.accept_tls(certificate_);
+        waiting_ = false;
+        const auto outcome =
+            done ? "TLS is on: " + stream_.tls_description() : "the TLS handshake failed: " + done.error().text;
+        transcript_(smtp::Direction::note, outcome);
+        if (!done) record_refusal({}, {}, outcome);
+        deadline_ = Steady::now() + settings_.limits.command_timeout;
+        co_return static_cast<bool>(done);
+    }
+
+    Async<Status> check_sender() {
+        using Treatment = queues::BackPressure::Treatment;
+        const auto treatment = reception_.intake.treatment_of(settings_.client.text());
+        if (treatment == Treatment::refuse)
+            co_return Status{452, "4.3.1", "Insufficient system resources; try again later"};
+        if (treatment == Treatment::slow)
+            co_await asio::steady_timer(executor_, config_->back_pressure.delay).async_wait(net::as_values);
+        co_return Status{250, "2.1.0", "Sender OK"};
+    }
+
+    // After a failure the content is read on and dropped, and the refusal waits for its end.
+    bool store(std::string_view content) {
+        if (!storage_error_.empty()) return false;
+        if (!body_) body_.emplace(reception_.services.folder);
+        body_->append(content);
+        return body_->wants_spill();
+    }
+
+    Async<> spill() {
+        const auto spilled = co_await net::run_in(reception_.services.files, [this] { body_->spill(); });
+        if (!spilled) storage_error_ = spilled.error().text;
+    }
+
+    Async<Status> commit() {
+        auto solution = session_->submission(new_message_id(), wall_clock());
+        const auto finish = [&] { solution.message.body = body_->finish(); };
+        store("");
+        if (storage_error_.empty() && !body_->is_large()) {
+            finish();
+        } else if (storage_error_.empty()) {
+            if (const auto finished = co_await net::run_in(reception_.services.files, finish); !finished)
+                storage_error_ = finished.error().text;
+        }
+        if (!storage_error_.empty()) {
+            log::error(log::storage, "a message from {} cannot be stored: {}", settings_.client.text(), storage_error_);
+            co_return Status{452, "4.3.1", "The message could not be stored; try again later"};
+        }
+        const auto id = solution.message.id;
+        reception_.intake.count(solution.message.origin(), solution.message.size());
+        auto& driver = reception_.driver;
+        const auto error = co_await net::callback<std::string>([&](auto done) {
+            driver.post([&driver, &solution, done] { driver.engine().accept(std::move(solution), done); });
+        });
+        if (!error.empty()) co_return Status{451, "4.3.0", "The message could not be stored; try again later"};
+        co_return Status{250, "2.0.0", "Queued as " + id};
+    }
+
+    Async<> discard() {
+        if (body_ && body_->is_large())
+            std::ignore = co_await net::run_in(reception_.services.files, [this] { body_.reset(); });
+        body_.reset();
+        storage_error_.clear();
+        transfer_deadline_.reset();
+    }
+
+    void record_refusal(const Message& message, std::vector<std::string> recipients, std::string_view reason) const {
+        reception_.journal.record({wall_clock(), EventKind::reject, "", message.message_id, message.sender.text(),
+                                   message.subject, settings_.client.text(), std::move(recipients), "",
+                                   fmt::format("{} (listener {})", reason, settings_.listener)});
+    }
+
+    Intake::Dismiss dismisser() {
+        return [weak = weak_from_this(), executor = executor_](const Status& reply, Intake::When when) {
+            asio::post(executor, [weak, reply, when] {
+                if (const auto self = weak.lock()) self->dismiss(reply, when == Intake::When::at_once);
+            });
+        };
+    }
+
+    // Only a wait for the client is cut short: a message that is being stored still gets its reply.
+    void dismiss(const Status& reply, bool urgent) {
+        dismissal_ = reply;
+        urgent_ |= urgent;
+        if (waiting_ && (urgent_ || !session_ || !session_->in_transaction())) stream_.expires_after(0ms);
+    }
+
+    Reception reception_;
+    asio::any_io_executor executor_;
+    net::Stream stream_;
+    HostPort address_;
+
+    std::shared_ptr<const Config> config_;
+    smtp::SessionSettings settings_;
+    net::TlsContext certificate_;
+    bool protocol_log_ = false;
+
+    smtp::Transcript transcript_;
+    std::optional<ServerSession> session_;
+    std::string output_;  // without a session
+    std::optional<storage::BodyWriter> body_;
+    std::string storage_error_;
+
+    Steady::time_point deadline_;
+    std::optional<Steady::time_point> transfer_deadline_;
+    std::optional<Status> dismissal_;
+    bool urgent_ = false, waiting_ = false;
+};
+
+}  // namespace
+
+Async<> receive_from(net::Socket socket, HostPort listener_address, Reception reception) {
+    net::ErrorCode gone;
+    const auto peer = socket.remote_endpoint(gone);
+    if (gone) co_return;
+    const auto inbound =
+        std::make_shared<Inbound>(std::move(socket), net::address_of(peer), std::move(listener_address), reception);
+    co_await inbound->run();
+}
+
+}  // namespace waypost::server

@@ -1,0 +1,111 @@
+#include "server/intake.hpp"
+
+#include "base/log.hpp"
+
+namespace waypost::server {
+
+bool Block::covers(std::string_view client_ip, std::string_view login) const {
+    const auto network = Network::parse(target);
+    const auto ip = Ip::parse(client_ip);
+    return network ? ip && network->contains(*ip) : same_word(target, login);
+}
+
+std::string Block::note() const {
+    return fmt::format("{}\n{}\n{}", rfc3339(order.at), order.by, order.reason);
+}
+
+std::vector<Block> Block::in(const std::map<std::string, std::string>& notes) {
+    std::vector<Block> blocks;
+    for (const auto& [name, text] : notes) {
+        if (!name.starts_with(note_prefix) || text.empty()) continue;
+        const auto [at, rest] = cut_at(text, '\n');
+        const auto [by, reason] = cut_at(rest, '\n');
+        blocks.push_back(
+            {name.substr(note_prefix.size()), {std::string(by), parse_time(at).value_or(Time{}), std::string(reason)}});
+    }
+    return blocks;
+}
+
+bool Intake::is_blocked(const Ip& client) const {
+    return std::ranges::any_of(blocks_, [&](const Block& block) { return block.covers(client.text(), ""); });
+}
+
+std::optional<Status> Intake::enter(const void* session, const Ip& client, bool trusted, const smtp::Limits& limits,
+                                    Dismiss dismiss) {
+    const std::lock_guard lock(mutex_);
+    if (is_blocked(client)) return Status{554, "5.7.1", "An administrator has blocked this client"};
+    if (closed_) return closed_;
+    if (sessions_.size() >= limits.connections) return Status{421, "4.3.2", "Too many connections; try again later"};
+    const auto own = per_client_.find(client);
+    if (!trusted && own != per_client_.end() && own->second >= limits.connections_per_client)
+        return Status{421, "4.7.0", "Too many connections from this client"};
+    ++per_client_[client];
+    sessions_[session] = {client, std::move(dismiss)};
+    return std::nullopt;
+}
+
+void Intake::leave(const void* session) {
+    const std::lock_guard lock(mutex_);
+    const auto node = sessions_.extract(session);
+    if (node && --per_client_[node.mapped().client] == 0) per_client_.erase(node.mapped().client);
+}
+
+std::size_t Intake::sessions() const {
+    const std::lock_guard lock(mutex_);
+    return sessions_.size();
+}
+
+bool Intake::has_blocked_sessions() const {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(per_client_, [&](const auto& client) { return is_blocked(client.first); });
+}
+
+void Intake::set_blocks(std::vector<Block> blocks) {
+    const std::lock_guard lock(mutex_);
+    blocks_ = std::move(blocks);
+    for (const auto& [key, session] : sessions_)
+        if (is_blocked(session.client))
+            session.dismiss({421, "4.7.1", "An administrator has blocked this client"}, When::at_once);
+}
+
+void Intake::close(const Status& reply, When when) {
+    const std::lock_guard lock(mutex_);
+    closed_ = reply;
+    for (const auto& [key, session] : sessions_) session.dismiss(reply, when);
+}
+
+void Intake::open() {
+    const std::lock_guard lock(mutex_);
+    closed_.reset();
+}
+
+bool Intake::is_open() const {
+    const std::lock_guard lock(mutex_);
+    return !closed_;
+}
+
+queues::BackPressure::Treatment Intake::treatment_of(const std::string& source) const {
+    const std::lock_guard lock(mutex_);
+    return pressure_.treatment_of(source);
+}
+
+void Intake::count(const std::string& source, std::uint64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    pressure_.count(source, bytes);
+}
+
+void Intake::update(const queues::PressureLimits& limits, const queues::BackPressure::Readings& readings, Time now) {
+    const std::lock_guard lock(mutex_);
+    const auto before = pressure_.level();
+    pressure_.update(limits, readings, now);
+    if (pressure_.level() == before) return;
+    if (pressure_.level() == queues::Pressure::none) return log::info(log::server, "back pressure has ended");
+    log::warning(log::server, "back pressure is now {}: {}", name_of(pressure_.level()), pressure_.reason());
+}
+
+Intake::PressureState Intake::pressure() const {
+    const std::lock_guard lock(mutex_);
+    return {pressure_.level(), pressure_.reason(), pressure_.heaviest()};
+}
+
+}  // namespace waypost::server

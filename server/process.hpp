@@ -1,0 +1,21 @@
+// The server as a Unix process.
+#pragma once
+
+#include <cstdint>
+
+#include "base/time.hpp"
+
+namespace waypost::server {
+
+// Before any thread starts: signals, the file mode mask and the limit on open files.
+void prepare_process();
+
+enum class Signal { none, stop, reload };
+Signal wait_for_signal(Duration patience);
+
+// For a stop that a hung disk holds up. Nothing that was accepted can be lost by it.
+void exit_at_the_latest_in(Duration time);
+
+std::uint64_t resident_memory();  // 0 if it cannot be found out
+
+}  // namespace waypost::server

@@ -1,0 +1,39 @@
+// A running server as the admin API sees it. Every call may block, so none is for a network thread.
+#pragma once
+
+#include "queues/engine.hpp"
+#include "server/config/config.hpp"
+#include "server/intake.hpp"
+#include "smtp/wiretap.hpp"
+
+namespace waypost::server {
+
+class Running {
+public:
+    virtual ~Running() = default;
+
+    virtual std::shared_ptr<const Config> config() const = 0;
+    virtual void reload() = 0;  // throws ConfigError, and then nothing has changed
+
+    // Also stores what has changed, so that a reader of the database finds it.
+    virtual queues::Snapshot snapshot() = 0;
+
+    virtual Result<std::size_t> command_queue(const std::string& queue, const queues::Order& order) = 0;
+    virtual Result<std::size_t> command_messages(const queues::Targets& targets, const queues::Order& order) = 0;
+
+    // Without `order`, the block is lifted.
+    virtual Result<Done> set_block(const std::string& target, const std::optional<Suspension>& order) = 0;
+
+    // Routes all mail that is not bound for a Maildir to that host, until it is called without one.
+    virtual void hand_over(const std::optional<HostPort>& host) = 0;
+    virtual queues::Settings queue_settings() const = 0;  // those of the configuration, with the handover
+
+    virtual Intake& intake() = 0;
+    virtual storage::Tracker& tracker() = 0;
+    virtual smtp::Wiretap& wiretap() = 0;
+
+    virtual Time started() const = 0;
+    virtual Time last_sent() const = 0;
+};
+
+}  // namespace waypost::server

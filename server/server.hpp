@@ -1,0 +1,10 @@
+#pragma once
+
+#include "server/config/config.hpp"
+
+namespace waypost::server {
+
+// Runs until SIGTERM or SIGINT, and then ends the process. Throws if it cannot start.
+[[noreturn]] void serve(Config config);
+
+}  // namespace waypost::server

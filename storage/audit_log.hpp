@@ -1,0 +1,29 @@
+// Who did what: one JSON object a line, in one file a day, synced before the command returns.
+#pragma once
+
+#include <mutex>
+
+#include "storage/search.hpp"
+
+namespace waypost::storage {
+
+class AuditLog {
+public:
+    explicit AuditLog(Path folder) : folder_(std::move(folder)) {}
+
+    static std::span<const Field> fields();
+
+    // Failures throw std::system_error.
+    void add(Time now, std::string_view user, std::string_view action, std::string_view detail,
+             std::string_view result);
+    void remove_before(Time cutoff) const;
+    void search(Time not_before, const Search& search, const RowSink& sink) const;
+
+private:
+    std::vector<Path> files() const;
+
+    Path folder_;
+    std::mutex mutex_;
+};
+
+}  // namespace waypost::storage
