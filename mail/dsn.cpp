@@ -1,6 +1,7 @@
 #include "mail/dsn.hpp"
 
 #include <fmt/format.h>
+#include <glib.h>
 
 #include <algorithm>
 
@@ -72,10 +73,20 @@ std::string part_for_people(const Dsn& dsn) {
                                         dsn.hostname, dsn.original_id));
 }
 
-// RFC 6533 section 3.
+// With the escapes of RFC 6533 section 3, the report stays one that every program can read.
+std::string escaped(std::string_view address, std::string_view also = "") {
+    std::string text;
+    for (const char* at = address.begin(); at < address.end(); at = g_utf8_next_char(at)) {
+        const gunichar code = g_utf8_get_char(at);
+        const bool plain = code < 0x80 && also.find(*at) == std::string_view::npos;
+        text += plain ? std::string(1, *at) : fmt::format("\\x{{{:X}}}", code);
+    }
+    return text;
+}
+
 std::string typed_address(const Address& address) {
     if (const auto ascii = address.ascii()) return "rfc822; " + *ascii;
-    return "utf-8; " + address.text();
+    return "utf-8; " + escaped(address.text(), " +=\\");
 }
 
 std::string part_for_programs(const Dsn& dsn) {
@@ -86,7 +97,7 @@ std::string part_for_programs(const Dsn& dsn) {
     for (const auto& recipient : dsn.recipients) {
         text += "\r\n";
         if (const auto original = decode_xtext(recipient.original); original && !original->empty())
-            text += fmt::format("Original-Recipient: {}\r\n", *original);
+            text += fmt::format("Original-Recipient: {}\r\n", escaped(*original));
         text += fmt::format("Final-Recipient: {}\r\nAction: {}\r\nStatus: {}\r\n", typed_address(recipient.address),
                             name_of(recipient.action), recipient.status.enhanced);
         if (!recipient.remote_host.empty()) {
@@ -131,11 +142,8 @@ std::string message_id_of(const Dsn& dsn) {
 }
 
 std::string compose(const Dsn& dsn) {
-    const auto report = part_for_programs(dsn);
-    const bool global = !is_ascii(report);
     const std::array parts{Part{"text/plain; charset=utf-8", part_for_people(dsn)},
-                           Part{global ? "message/global-delivery-status" : "message/delivery-status", report},
-                           returned_part(dsn)};
+                           Part{"message/delivery-status", part_for_programs(dsn)}, returned_part(dsn)};
     auto boundary = "report-" + dsn.id;
     while (std::ranges::any_of(parts, [&](auto& part) { return part.text.find(boundary) != std::string::npos; }))
         boundary += std::to_string(std::hash<std::string>{}(dsn.text + boundary) % 1000);
@@ -148,8 +156,8 @@ std::string compose(const Dsn& dsn) {
         text += fmt::format("In-Reply-To: {0}\r\nReferences: {0}\r\n", dsn.message_id);
     text += fmt::format(
         "Auto-Submitted: auto-replied\r\nMIME-Version: 1.0\r\n"
-        "Content-Type: multipart/report; report-type={}delivery-status;\r\n boundary=\"{}\"\r\n",
-        global ? "global-" : "", boundary);
+        "Content-Type: multipart/report; report-type=delivery-status;\r\n boundary=\"{}\"\r\n",
+        boundary);
     const auto encoding = [](bool ascii) { return ascii ? "" : "Content-Transfer-Encoding: 8bit\r\n"; };
     text += encoding(std::ranges::all_of(parts, is_ascii, &Part::text));
     for (const auto& part : parts) {

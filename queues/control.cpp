@@ -108,6 +108,7 @@ void Control::carry_out(const Order& order, Entry& entry) {
         if (order.verb == Verb::remove && !solution.suspension)
             suspend({.by = order.by, .reason = "to be removed when its attempt ends"}, entry);
         if (order.verb == Verb::redirect) solution.redirect = order.connector;
+        entry.purging |= order.purge;
         ledger_.save(entry);
         entry.afterwards.emplace_back([this, order](Entry& later) {
             if (applies(order, later)) carry_out(order, later);

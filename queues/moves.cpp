@@ -141,7 +141,7 @@ void Moves::report(const Entry& entry, std::span<const Recipient> recipients, Ds
 void Moves::retain(const Entry& entry, std::vector<Recipient> recipients, Cause cause) {
     const bool delivered = cause == Cause::delivered;
     const auto& retention = delivered ? context_.settings->delivered : context_.settings->removed;
-    if (recipients.empty() || retention.time == Duration::zero()) return;
+    if (recipients.empty() || entry.purging || retention.time == Duration::zero()) return;
     Entry& kept = split(entry, std::move(recipients));
     Solution& solution = kept.solution;
     move_to(solution, delivered ? delivered_queue : removed_queue);

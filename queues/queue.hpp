@@ -23,6 +23,8 @@ struct Entry {
     // What was asked of it while it was active, and happens if the attempt leaves any of it.
     std::vector<std::function<void(Entry&)>> afterwards;
 
+    bool purging = false;  // so nothing of it is kept for undo or replay
+
     // The ledger's.
     std::int64_t counted_bytes = 0, stored_body = 0;
     bool changed = false;

@@ -114,7 +114,7 @@ TEST_CASE("a DSN speaks to people and to programs") {
     }
     SECTION("an address that is not ASCII") {
         dsn.recipients[0].address = address("é@far.example");
-        CHECK_THAT(compose(dsn), Contains("message/global-delivery-status") && Contains("utf-8; é@far.example"));
+        CHECK_THAT(compose(dsn), Contains("message/delivery-status") && Contains("utf-8; \\x{E9}@far.example"));
     }
     SECTION("a message that holds the boundary") {
         dsn.text += "--report-D1--\r\n";
