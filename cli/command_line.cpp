@@ -35,6 +35,7 @@ json::object parse_arguments(const Command& command, std::vector<std::string> wo
         added->required(option.required);
     }
     std::vector<std::string_view> flags;
+    flags.reserve(command.options.size());
     for (const auto& option : command.options) flags.push_back(option.flag);
     for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
         const auto [flag, value] = cut_at(*word, '=');

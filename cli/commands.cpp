@@ -12,8 +12,7 @@ Options operator+(Options first, const Options& second) {
     return first;
 }
 
-constexpr Option filter{"--filter", "EXPR",
-                        "only those that match, such as \"size -gt 1MB -and from -like '*@example.com'\""};
+constexpr Option filter{"--filter", "EXPR", "only those that match, written FIELD -eq 'VALUE'"};
 constexpr Option sort{"--sort", "[-]FIELD", "order by these fields, with commas between; a minus reverses"};
 constexpr Option limit{"--limit", "N", "at most this many"};
 constexpr Option only_ids{"--ids", "", "print only the ids, one a line, for the next command in a pipe"};
@@ -40,7 +39,7 @@ std::vector<Command> server_commands() {
          "explain what has become of a message",
          "Gives the cause, the evidence and the command that puts it right, for mail that is queued, finished or was "
          "refused.",
-         {{"text", "TEXT", "an id, a Message-ID, an address or a client's IP address", true},
+         {{"text", "TEXT", "an id, a Message-ID, an address, a client's IP address, or words of the subject", true},
           {"--limit", "N", "at most this many messages (20)"}},
          {"why bob@example.org", "why '<4711@example.com>'", "why 192.0.2.40"},
          why},

@@ -7,7 +7,9 @@ namespace {
 using Fit = Table::Fit;
 
 std::string clock_time(const json::object& row) {
-    return text(row, "time").substr(0, 19) + 'Z';
+    const auto time = text(row, "time");
+    if (terminal_width().value_or(SIZE_MAX) >= 120) return time.substr(0, 19) + 'Z';
+    return time.starts_with(rfc3339(wall_clock()).substr(0, 10)) ? time.substr(11, 8) + 'Z' : relative(row, "time");
 }
 
 void print_stages(const json::object& stages) {
@@ -84,9 +86,10 @@ int track(Invocation& call) {
     const auto add = [&](const json::object& event) {
         if (one_message)
             return table.add({clock_time(event), text(event, "event"), text(event, "queue"), recipients(event),
-                              text(event, "detail")});
-        table.add({clock_time(event), text(event, "event"), text(event, "id"), recipients(event), sender(event),
-                   text(event, "subject"), text(event, "detail")});
+                              cause_first(event, "detail")});
+        // A refusal has no id, and is best known by its client.
+        table.add({clock_time(event), text(event, "event"), text(event, event.at("id").is_null() ? "client_ip" : "id"),
+                   recipients(event), sender(event), text(event, "subject"), cause_first(event, "detail")});
     };
     if (print_list(call, {"GET", "events"}, add)) table.print("No events.");
     return 0;

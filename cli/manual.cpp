@@ -6,6 +6,7 @@
 #include "cli/actions.hpp"
 #include "cli/exchange.hpp"
 #include "cli/output.hpp"
+#include "server/config/config.hpp"
 
 namespace waypost::cli {
 namespace {
@@ -105,11 +106,17 @@ std::string markdown_page() {
     return page;
 }
 
-std::set<std::string> queue_names(const Path& config) {
+std::set<std::string> names_for(const Option& option, const Path& config) {
     std::set<std::string> names;
     try {
-        for (const auto& queue : fetch_all({commands().front(), config}, {"GET", "queues"}))
-            names.insert(text(queue.as_object(), "id"));
+        if (option.flag == "--connector") {
+            for (const auto& connector :
+                 server::load_config(config, server::Keys::skip).queues.categorizer.table.connectors)
+                names.insert(connector.outlet->name);
+        } else if (option.value.starts_with("QUEUE")) {
+            for (const auto& queue : fetch_all({commands().front(), config}, {"GET", "queues"}))
+                names.insert(text(queue.as_object(), "id"));
+        }
     } catch (const std::runtime_error&) {
         return {};  // completion stays silent
     }
@@ -162,7 +169,7 @@ int complete(std::vector<std::string> words) {
         for (const auto& option : command.options) {
             if (typed.starts_with('-') && !option.is_positional()) candidates.emplace(option.flag);
             const bool awaited = option.is_positional() ? !previous.starts_with("--") : previous == option.flag;
-            if (awaited && option.value.starts_with("QUEUE")) candidates.merge(queue_names(config_file(config)));
+            if (awaited) candidates.merge(names_for(option, config_file(config)));
         }
     }
     for (const auto& candidate : candidates)

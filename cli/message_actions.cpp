@@ -39,11 +39,18 @@ void print_message(const json::object& message, bool& first) {
     }
 }
 
+void narrow_to_queues(Invocation& call, const std::vector<std::string>& queues) {
+    const auto own = call.take("filter");
+    call.arguments["filter"] =
+        fmt::format("(queue -eq '{}'){}", fmt::join(queues, "' -or queue -eq '"), own ? " -and (" + *own + ")" : "");
+}
+
 // Calls `send` once for each queue that the ids are limited to.
 void for_each_batch(Invocation& call, const std::function<void()>& send) {
     const auto given = take_ids(call);
-    if (!given) return send();
-    IdsByQueue batches;
+    if (given && given->of_queues) narrow_to_queues(call, given->all());
+    if (!given || given->of_queues) return send();
+    decltype(given->by_queue) batches;
     for (const auto& [queue, ids] : given->by_queue) {
         for (const auto& id : ids) {
             const auto last = id.rfind('\\');  // of Exchange's SERVER\QUEUE\ID
@@ -80,6 +87,8 @@ void print_count(const Invocation& call, std::uint64_t count, std::string_view a
 }  // namespace
 
 int list_messages(Invocation& call) {
+    if (const auto piped = listing_in_pipe(500ms); piped && (piped->of_queues || piped->by_queue.empty()))
+        narrow_to_queues(call, piped->all());
     const bool in_full = call.take("recipients").has_value();
     Table table({{"ID"},
                  {"QUEUE"},
@@ -95,7 +104,7 @@ int list_messages(Invocation& call) {
         if (in_full) return print_message(message, first);
         table.add({text(message, "id"), text(message, "queue"), text(message, "status"), relative(message, "received"),
                    recipients(message), text(message, "subject"), sender(message), size(message, "size"),
-                   text(message, "last_error")});
+                   cause_first(message, "last_error")});
     };
     if (print_list(call, {"GET", "messages"}, add) && first) table.print("No messages.");
     return 0;
@@ -110,17 +119,22 @@ int show_message(Invocation& call) {
 
 int command_messages(Invocation& call) {
     const auto verb = cut_at(call.command.name, ' ').second;
-    std::uint64_t count = 0;
+    std::uint64_t count = 0, in_delivery = 0;
     for_each_batch(call, [&] {
         const auto so_far = [&](const json::object& report) {
             return counted(count + number(report, "count"), "message") + " so far";
         };
-        count += number(fetch_with_progress(call, {"POST", fmt::format("messages/{}", verb)}, so_far), "count");
+        const auto result = fetch_with_progress(call, {"POST", fmt::format("messages/{}", verb)}, so_far);
+        count += number(result, "count");
+        in_delivery += number(result, "in_delivery");
     });
     print_count(call, count,
                 verb != "remove"                   ? ""
                 : call.arguments.contains("purge") ? " for good"
                                                    : "; `waypost message restore` undoes that");
+    if (in_delivery > 0 && !call.as_json)
+        fmt::print("For {} in delivery, that takes effect only if the attempt fails.\n",
+                   counted(in_delivery, "message"));
     return 0;
 }
 

@@ -1,15 +1,18 @@
 #include "cli/output.hpp"
 
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <numeric>
 #include <set>
 
+#include "base/ip.hpp"
+
 namespace waypost::cli {
 namespace {
 
-constexpr std::size_t gap = 2, narrowest_cut = 14;
+constexpr std::size_t gap = 2, narrowest_cut = 18;
 
 std::string padded(std::string_view cell, std::size_t width, bool to_the_right) {
     const std::string padding(width - std::min(width, display_width(cell)), ' ');
@@ -95,6 +98,15 @@ std::string suspension(const json::object& row) {
     return fmt::format("by {} {}{}{}", text(*held, "by"), relative(*held, "at"), reason.empty() ? "" : ": ", reason);
 }
 
+std::string cause_first(const json::object& row, std::string_view key) {
+    auto error = text(row, key);
+    const auto [host, after_host] = cut_at(error, ' ');
+    if (!terminal_width() || !HostPort::parse(host)) return error;
+    auto rest = after_host.starts_with('[') ? cut_at(after_host, ' ').second : after_host;
+    if (rest.starts_with("said: ") || rest.starts_with("at connect: ")) rest = trim(cut_at(rest, ':').second);
+    return std::string(rest);
+}
+
 void Table::add(std::vector<std::string> cells) {
     for (auto& cell : cells) cell = cell.empty() ? "-" : printable(cell);
     rows_.push_back(std::move(cells));
@@ -147,10 +159,12 @@ std::string Table::render(std::optional<std::size_t> room) const {
     return all;
 }
 
-// The next command in a pipe must not take the remark for data.
+// The next command in a pipe gets the heading of an empty table, and so knows that it is meant to do nothing.
 void Table::print(std::string_view if_empty) const {
-    if (!rows_.empty()) return fmt::print("{}", render(terminal_width()));
-    if (!if_empty.empty()) fmt::print(stderr, "{}\n", if_empty);
+    struct stat output{};
+    const bool piped = ::fstat(STDOUT_FILENO, &output) == 0 && S_ISFIFO(output.st_mode);
+    if (!rows_.empty() || (piped && !if_empty.empty())) fmt::print("{}", render(terminal_width()));
+    if (rows_.empty() && !if_empty.empty()) fmt::print(stderr, "{}\n", if_empty);
 }
 
 void print_paragraph(std::string_view lead, std::string_view words, Colour colour) {

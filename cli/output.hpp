@@ -23,6 +23,9 @@ std::string recipients(const json::object& row);  // the first, and how many mor
 std::string suspension(const json::object& row);
 std::string brief(Duration duration);
 
+// For a table on a terminal, where it may be cut: without the host in front, since the cause matters more.
+std::string cause_first(const json::object& row, std::string_view key);
+
 class Table {
 public:
     // On a narrow terminal, `cut` columns lose their ends, and then `optional` ones go, from the right.

@@ -1,61 +1,112 @@
 #include "cli/piped_ids.hpp"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <iostream>
 
+#include "base/names.hpp"
 #include "cli/output.hpp"
+#include "model/ids.hpp"
 
 namespace waypost::cli {
 namespace {
 
-bool input_is_piped() {
+mode_t input_mode() {
     struct stat input{};
-    return ::fstat(STDIN_FILENO, &input) == 0 && !S_ISCHR(input.st_mode);
+    return ::fstat(STDIN_FILENO, &input) == 0 ? input.st_mode : S_IFCHR;
 }
 
-IdsByQueue ids_in_json(std::string_view listing) {
+GivenIds read_input() {
+    return parse_ids(std::string(std::istreambuf_iterator<char>(std::cin), {}));
+}
+
+// The start of a pipe's content, which stays in the pipe.
+std::string peek_at_input(Duration patience) {
+    pollfd input{STDIN_FILENO, POLLIN};
+    std::array<int, 2> ends{};
+    if (::poll(&input, 1, static_cast<int>(patience.count())) <= 0 || ::pipe2(ends.data(), O_CLOEXEC) != 0) return {};
+    const File copy = File::adopt(ends[0], "a pipe"), writing_end = File::adopt(ends[1], "a pipe");
+    std::string start(
+        static_cast<std::size_t>(std::max<ssize_t>(0, ::tee(STDIN_FILENO, ends[1], 64, SPLICE_F_NONBLOCK))), '\0');
+    copy.read(start);
+    return start;
+}
+
+GivenIds ids_in_json(std::string_view listing) {
     json::error_code error;
     auto value = json::parse(listing, error);
     if (error) throw UsageError("standard input is not valid JSON: " + error.message());
-    IdsByQueue ids;
+    GivenIds ids{.piped = true};
     for (const auto& element : value.is_array() ? value.get_array() : json::array{value}) {
+        if (element.is_string()) ids.by_queue[""].emplace_back(element.get_string());
         const auto* row = element.if_object();
-        if (element.is_string()) ids[""].emplace_back(element.get_string());
+        if (row == nullptr || text(*row, "id").empty()) continue;
+        ids.of_queues = row->contains("kind");
         // An event names the queue that its message was in then.
-        if (row != nullptr && !text(*row, "id").empty())
-            ids[row->contains("event") ? "" : text(*row, "queue")].push_back(text(*row, "id"));
+        ids.by_queue[row->contains("event") ? "" : text(*row, "queue")].push_back(text(*row, "id"));
+    }
+    return ids;
+}
+
+GivenIds ids_in_details(std::string_view listing) {
+    GivenIds ids{.piped = true};
+    for (std::string id; const auto line : split(listing, '\n')) {
+        const auto [label, value] = cut_at(line, ' ');
+        if (label == "Id") id = trim(value);
+        if (label == "Queue") ids.by_queue[std::string(trim(value))].push_back(id);
     }
     return ids;
 }
 
 }  // namespace
 
-IdsByQueue parse_ids(std::string_view listing) {
+std::vector<std::string> GivenIds::all() const {
+    std::vector<std::string> ids;
+    for (const auto& [queue, some] : by_queue) ids.insert(ids.end(), some.begin(), some.end());
+    return ids;
+}
+
+GivenIds parse_ids(std::string_view listing) {
     if (listing.starts_with("\uFEFF")) listing.remove_prefix(3);
     listing = trim(listing);
     if (listing.starts_with('[') || listing.starts_with('{')) return ids_in_json(listing);
-    IdsByQueue ids;
+    if (listing.starts_with("Id  ")) return ids_in_details(listing);
+    GivenIds ids{.piped = true, .of_queues = listing.starts_with("QUEUE  ")};
     for (const auto line : split(listing, '\n')) {
         const auto cells = split(trim(line), ' ');
-        if (cells.empty() || cells[0] == "ID" || cells[0] == "QUEUE") continue;
-        // Only a table has two spaces in a row. Its heading may have been lost to grep.
+        // Only a table has two spaces in a row. Its heading may have been lost to grep, so each row speaks for itself.
         if (trim(line).find("  ") == std::string_view::npos) {
-            ids[""].insert(ids[""].end(), cells.begin(), cells.end());
-        } else {
-            ids[std::string(cells[1])].emplace_back(cells[0]);
+            ids.by_queue[""].insert(ids.by_queue[""].end(), cells.begin(), cells.end());
+        } else if (cells[0] == "TIME" && std::ranges::count(cells, "ID") == 0) {
+            throw UsageError("the table on standard input has no ids; give that command --ids");
+        } else if (parse_time(cells[0])) {
+            if (cells.size() > 2 && is_message_id(cells[2])) ids.by_queue[""].emplace_back(cells[2]);
+        } else if (cells[0] != "ID" && cells[0] != "QUEUE" && cells[0] != "TIME") {
+            ids.by_queue[is_message_id(cells[0]) ? std::string(cells[1]) : ""].emplace_back(cells[0]);
         }
     }
     return ids;
 }
 
+std::optional<GivenIds> listing_in_pipe(Duration patience) {
+    if (!S_ISFIFO(input_mode())) return std::nullopt;
+    const auto start = peek_at_input(patience);
+    const auto begins = [&](std::string_view prefix) { return start.starts_with(prefix); };
+    if (std::ranges::none_of(words("ID  ", "Id  ", "QUEUE  ", "TIME  ", "[{\"", "[]"), begins) &&
+        !is_message_id(start.substr(0, start.find_first_of(" \n"))))
+        return std::nullopt;
+    return read_input();
+}
+
 std::optional<GivenIds> take_ids(Invocation& call) {
     const auto given = json::parse(call.take("ids").value_or("[]"), {}, {.allow_invalid_utf8 = true}).as_array();
-    const bool unspecified = given.empty() && !call.arguments.contains("filter") && !call.arguments.contains("queue");
-    if ((given.size() == 1 && given[0] == "-") || (unspecified && input_is_piped()))
-        return GivenIds{parse_ids(std::string(std::istreambuf_iterator<char>(std::cin), {})), true};
-    if (given.empty()) return std::nullopt;
+    if (given.size() == 1 && given[0] == "-") return read_input();
+    if (given.empty() && (call.arguments.contains("filter") || call.arguments.contains("queue")))
+        return listing_in_pipe(call.command.name == "message remove" ? 2s : 500ms);
+    if (given.empty()) return S_ISCHR(input_mode()) ? std::nullopt : std::optional(read_input());
     GivenIds ids;
     for (const auto& each : given) ids.by_queue[""].emplace_back(each.as_string());
     return ids;

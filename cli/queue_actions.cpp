@@ -15,7 +15,7 @@ const Request all_queues{"GET", "queues"};
 
 std::string trouble_of(const json::object& queue) {
     const auto held = suspension(queue);
-    return held.empty() ? text(queue, "last_error") : "suspended " + held;
+    return held.empty() ? cause_first(queue, "last_error") : "suspended " + held;
 }
 
 // Rates are taken over the last few looks, so that the time to drain does not jump about.
@@ -157,7 +157,7 @@ void print_digest(const json::array& groups, std::string_view field) {
         table.add(
             {text(group, "value"), text(group, "message_count"), size(group, "size"), relative(group, "oldest"),
              std::string(queues.at(0).as_string()) + (queues.size() > 1 ? fmt::format(" +{}", queues.size() - 1) : ""),
-             text(group, "last_error")});
+             cause_first(group, "last_error")});
     }
     table.print("No mail is queued.");
 }
@@ -172,8 +172,8 @@ int digest(Invocation& call) {
 int command_queues(Invocation& call) {
     const std::string verb(call.take("resubmit") ? "resubmit" : cut_at(call.command.name, ' ').second);
     if (const auto given = take_ids(call)) {
-        auto& ids = call.arguments["ids"].emplace_array();
-        for (const auto& [ignored, some] : given->by_queue) ids.insert(ids.end(), some.begin(), some.end());
+        const auto ids = given->all();
+        call.arguments["ids"] = json::array(ids.begin(), ids.end());
     }
     const auto result = fetch(call, {"POST", "queues/" + verb});
     if (call.as_json) return answer_in_json(result);

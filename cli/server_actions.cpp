@@ -89,7 +89,7 @@ int block(Invocation& call) {
     if (call.as_json) return answer_in_json(result);
     fmt::print(fmt::runtime(call.arguments.contains("dry_run") ? "Would block {} and suspend {}.\n"
                                                                : "Blocked {} and suspended {}.\n"),
-               text(result, "target"), counted(number(result, "count"), "message"));
+               text(result, "kind") + ' ' + text(result, "target"), counted(number(result, "count"), "message"));
     return 0;
 }
 
@@ -115,10 +115,13 @@ int drain(Invocation& call) {
     const bool drained = result.at("drained").as_bool();
     if (call.as_json) return answer_in_json(result, drained ? 0 : 1);
     if (!result.at("held").as_array().empty()) print_digest(result.at("held").as_array(), "cause");
+    if (const auto failed = number(result, "failed"); failed > 0)
+        fmt::print("Meanwhile {} failed; `waypost message list --queue Removed` shows which.\n",
+                   counted(failed, "recipient"));
     const auto* afterwards = "The server takes no mail until it is restarted or `waypost drain --cancel` is run.";
     if (!drained)
-        throw Failure(fmt::format("not drained: {} and {} open. {}", left(result),
-                                  counted(number(result, "sessions"), "session"), afterwards));
+        throw Failure(fmt::format("not drained: {}{}. {}", left(result),
+                                  number(result, "sessions") > 0 ? ", and a client is still sending" : "", afterwards));
     fmt::print("Nothing is left. {}\n", afterwards);
     return 0;
 }

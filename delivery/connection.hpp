@@ -24,6 +24,7 @@ public:
     Async<Result<smtp::Reply>> exchange(std::string_view commands, Duration patience);
     Async<Result<Done>> write_content(std::string_view wire);
     Async<> quit();
+    void cut_short() { stream_.expires_after(0ms); }
 
     const smtp::Offers& offers() const { return offers_; }
     const std::string& label() const { return target_.label; }

@@ -27,6 +27,8 @@ struct Courier::Job {
 
     queues::DeliveryResult result;
     std::optional<HostFinder> finder;
+    std::deque<Target> put_off;
+    std::size_t most_recipients = SIZE_MAX;  // in one transaction, as the host has shown
     std::set<std::string> failed_hosts;
     std::vector<std::string> failures;
 
@@ -61,20 +63,37 @@ Async<queues::DeliveryResult> Courier::carry(const Message& message, const std::
     co_return std::move(job.result);
 }
 
+Async<std::optional<Target>> Courier::next_target(Job& job) {
+    if (!job.finder) {
+        job.finder.emplace(hop_, thread_.resolver(settings_->dns), settings_->hostname);
+        job.put_off.clear();
+    }
+    while (auto target = co_await job.finder->next()) {
+        if (!services_.slow_hosts.contains(target->label, Steady::now())) co_return target;
+        job.put_off.push_back(std::move(*target));
+    }
+    if (job.put_off.empty()) co_return std::nullopt;
+    auto target = std::move(job.put_off.front());
+    job.put_off.pop_front();
+    co_return target;
+}
+
 Async<bool> Courier::connect(Job& job) {
-    if (!job.finder) job.finder.emplace(hop_, thread_.resolver(settings_->dns), settings_->hostname);
-    while (Steady::now() < job.started + longest_search || job.failures.empty()) {
-        const auto target = co_await job.finder->next();
+    while (!job.finder || job.failures.empty() || Steady::now() < job.started + longest_search) {
+        const auto target = co_await next_target(job);
         if (!target) break;
         if (job.failed_hosts.contains(target->label)) continue;
         const Outlet& outlet = *hop_.outlet;
         auto transcript = services_.wiretap.open(
             {.connector = outlet.name, .queue = hop_.queue(), .host = target->label}, outlet.protocol_log);
+        const auto began = Steady::now();
         auto opened = co_await Connection::open(context(), *settings_, hop_.outlet, *target, std::move(transcript));
         if (!opened) {
+            services_.slow_hosts.failed(target->label, began, Steady::now());
             blame_host(job, target->label, opened.error());
             continue;
         }
+        services_.slow_hosts.answered(target->label);
         connection_ = std::move(*opened);
         transactions_ = 0;
         connected_at_ = Steady::now();
@@ -94,7 +113,8 @@ Async<bool> Courier::connect(Job& job) {
 }
 
 Async<> Courier::transact(Job& job) {
-    const auto indexes = job.undecided();
+    auto indexes = job.undecided();
+    indexes.resize(std::min(indexes.size(), job.most_recipients));
     std::vector<const Recipient*> recipients;
     recipients.reserve(indexes.size());
     for (const auto i : indexes) recipients.push_back(&job.recipients[i]);
@@ -124,13 +144,21 @@ Async<> Courier::transact(Job& job) {
         if (cut_short) break;
     }
 
-    for (std::size_t i = 0; i < indexes.size(); ++i)
-        if (const auto& verdict = transaction.verdicts()[i])
-            job.result.verdicts[indexes[i]] = {*verdict, connection_->offers().dsn};
-    const bool reused = transactions_++ > 0;
+    bool all_judged = true;
+    for (std::size_t i = 0; i < indexes.size(); ++i) {
+        const auto& verdict = transaction.verdicts()[i];
+        if (verdict) job.result.verdicts[indexes[i]] = {*verdict, connection_->offers().dsn};
+        all_judged &= verdict.has_value();
+    }
+    // Two ways of losing a connection are no failure: a host may close one that is idle or has carried enough, and
+    // may hang up on too many recipients. Those that it had accepted then go again at once, by themselves.
     const auto& failure = transaction.host_failure();
-    // A host may close an idle connection, or limit its messages. That is no failure, and the search starts again.
-    if (failure && (!reused || transaction.began() || failure->cause != Cause::connect_failed)) {
+    const bool lost = failure && failure->cause == Cause::connect_failed;
+    const bool stale = transactions_++ > 0 && lost && !transaction.began();
+    const bool too_many =
+        !all_judged && transaction.accepted() > 0 && (!failure || (lost && transaction.among_recipients()));
+    if (too_many) job.most_recipients = transaction.accepted();
+    if (failure && !stale && !too_many) {
         job.result.in_transaction |= transaction.began();
         blame_host(job, connection_->label(), *failure);
     }
@@ -176,6 +204,10 @@ void Courier::blame_host(Job& job, const std::string& label, const smtp::HostFai
 void Courier::log_connectivity(std::string_view text) const {
     log::debug(log::delivery, "queue {}: {}", hop_.queue(), text);
     if (settings_->connectivity_log) log::write_to("connectivity", hop_.queue(), text);
+}
+
+void Courier::cut_short() {
+    if (connection_) connection_->cut_short();
 }
 
 Async<> Courier::retire() {

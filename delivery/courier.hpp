@@ -14,10 +14,11 @@ public:
     Courier(Services& services, net::NetworkThread& thread, std::shared_ptr<const Settings> settings, NextHop hop)
         : services_(services), thread_(thread), settings_(std::move(settings)), hop_(std::move(hop)) {}
 
-    // These two run on the courier's thread. Hosts are tried until each recipient has a verdict or none is left.
+    // These run on the courier's thread. Hosts are tried until each recipient has a verdict or none is left.
     Async<queues::DeliveryResult> carry(const Message& message, const std::vector<Recipient>& recipients,
                                         std::function<void()> on_connected);
     Async<> retire();
+    void cut_short();  // so that carry() returns the verdicts that it has
 
     asio::io_context& context() { return thread_.context(); }
     bool can_carry_more(const NextHop& hop) const;  // between solutions
@@ -28,6 +29,7 @@ public:
 private:
     struct Job;
 
+    Async<std::optional<Target>> next_target(Job& job);
     Async<bool> connect(Job& job);
     Async<> transact(Job& job);
     Async<Result<Done>> send_content(Job& job);

@@ -40,7 +40,8 @@ public:
         } else if (line.starts_with("failed ")) {
             const bool about_tls = line.find("TLS") != std::string_view::npos;
             if (line.starts_with("failed at the greeting")) connected();
-            say(about_tls ? "tls" : stage_, false, line.substr(line.find(' ') + 1));
+            say(about_tls ? "tls" : stage_, false,
+                trim(line.starts_with("failed at ") ? cut_at(line, ':').second : cut_at(line, ' ').second));
         }
     }
 
@@ -70,11 +71,13 @@ private:
 Async<> try_all(asio::io_context& context, const Settings& settings, const NextHop& hop,
                 const std::function<void(const ProbeStep&)>& on_step, bool& any_ready) {
     HostFinder finder(hop, std::make_shared<net::Resolver>(context, settings.dns), settings.hostname);
+    bool any_host = false;
     finder.on_answer = [&](const std::string& name, net::DnsType type, const net::DnsAnswer& answer) {
+        if (any_host && type == net::DnsType::aaaa && answer.empty() && answer.kind == net::DnsAnswer::Kind::answered)
+            return;
         on_step({name, "dns", answer.kind == net::DnsAnswer::Kind::answered,
                  fmt::format("{}: {}", name_of(type), answer.text())});
     };
-    bool any_host = false;
     while (const auto target = co_await finder.next()) {
         any_host = true;
         Narrator narrator(target->label, on_step);

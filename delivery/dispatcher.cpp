@@ -98,6 +98,10 @@ void Dispatcher::rehearse(const Solution& solution, Task done) {
     });
 }
 
+void Dispatcher::cut_short() {
+    for (const auto& courier : busy_) asio::post(courier->context(), [courier] { courier->cut_short(); });
+}
+
 bool Dispatcher::must_be_awaited() const {
     return writing_ > 0 || std::ranges::any_of(busy_, [](const auto& courier) { return courier->past_return.load(); });
 }

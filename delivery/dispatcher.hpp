@@ -32,6 +32,7 @@ public:
 
     // Whether a delivery is past the point where it could be given up without a duplicate.
     bool must_be_awaited() const;
+    void cut_short();  // each, so that what it has achieved is stored
 
 private:
     struct Idle {

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/pool.hpp"
+#include "delivery/slow_hosts.hpp"
 #include "smtp/wiretap.hpp"
 #include "storage/crash_watch.hpp"
 #include "storage/data_folder.hpp"
@@ -16,6 +17,7 @@ struct Services {
     Pool& files;
     smtp::Wiretap& wiretap;
     std::atomic<bool> stopping = false;
+    SlowHosts slow_hosts;
 };
 
 }  // namespace waypost::delivery

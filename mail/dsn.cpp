@@ -30,6 +30,10 @@ std::string ascii_only(std::string text) {
     return text;
 }
 
+std::string enhanced_code(const Status& status) {
+    return status.enhanced.empty() ? fmt::format("{}.0.0", status.code / 100) : status.enhanced;
+}
+
 DsnAction action_of(const Dsn& dsn) {
     return dsn.recipients.front().action;
 }
@@ -60,6 +64,8 @@ std::string part_for_people(const Dsn& dsn) {
             const auto [problem, advice] = in_plain_words(recipient.status.enhanced);
             text += paragraph(problem, "    ") + paragraph(fmt::format("What you can do: {}", advice), "    ");
         }
+        if (recipient.action == DsnAction::delayed)
+            text += paragraph(delay_in_plain_words(recipient.status.enhanced, !recipient.remote_host.empty()), "    ");
         if (!recipient.remote_host.empty()) {
             text += paragraph(fmt::format("{} said: {}", recipient.remote_host, recipient.status.line()), "    ");
         } else if (!recipient.status.ok()) {
@@ -68,6 +74,8 @@ std::string part_for_people(const Dsn& dsn) {
         }
         text += "\r\n";
     }
+    if (action_of(dsn) == DsnAction::failed && !dsn.whole && dsn.wanted != Return::headers)
+        text += paragraph("Only the message's headers are returned with this report, so keep your own copy.") + "\r\n";
     return text + paragraph(fmt::format("This report comes from the mail server {}. Its administrator can look the "
                                         "message up as {}.",
                                         dsn.hostname, dsn.original_id));
@@ -99,7 +107,7 @@ std::string part_for_programs(const Dsn& dsn) {
         if (const auto original = decode_xtext(recipient.original); original && !original->empty())
             text += fmt::format("Original-Recipient: {}\r\n", escaped(*original));
         text += fmt::format("Final-Recipient: {}\r\nAction: {}\r\nStatus: {}\r\n", typed_address(recipient.address),
-                            name_of(recipient.action), recipient.status.enhanced);
+                            name_of(recipient.action), enhanced_code(recipient.status));
         if (!recipient.remote_host.empty()) {
             text += fmt::format("Remote-MTA: dns; {}\r\n", recipient.remote_host);
             text += folded_field("Diagnostic-Code", "smtp; " + ascii_only(recipient.status.line()));

@@ -45,4 +45,13 @@ PlainWords in_plain_words(std::string_view enhanced) {
             "Check the address. If it is right, forward this report to your mail administrator."};
 }
 
+std::string_view delay_in_plain_words(std::string_view enhanced, bool said_by_next_hop) {
+    if (enhanced == "4.2.2") return "The recipient's mailbox is full.";
+    if (said_by_next_hop) return "The next mail server has asked for it to be tried again later.";
+    if (enhanced == "4.4.1" || enhanced == "4.4.3") return "The next mail server cannot be reached at present.";
+    if (enhanced == "4.4.4")
+        return "No way to the recipient's mail server is set up. Your mail administrator can help.";
+    return "It is held up on its way through this mail server.";
+}
+
 }  // namespace waypost

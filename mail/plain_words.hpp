@@ -11,4 +11,6 @@ struct PlainWords {
 // What an enhanced status code (RFC 3463) of a failure means to the person who sent the message.
 PlainWords in_plain_words(std::string_view enhanced);
 
+std::string_view delay_in_plain_words(std::string_view enhanced, bool said_by_next_hop);
+
 }  // namespace waypost

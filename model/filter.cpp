@@ -145,7 +145,7 @@ private:
             if (known == field.values.end()) return expected(fmt::format("one of {}", fmt::join(field.values, ", ")));
             filter.value = std::string(*known);
         } else {
-            filter.value = next_.text;
+            filter.value = field.name == "from" && next_.text == "<>" ? "" : next_.text;
         }
         return std::nullopt;
     }

@@ -9,6 +9,8 @@
 namespace waypost {
 namespace {
 
+constexpr std::size_t serial_digits = 11, mark_digits = 7;
+
 std::atomic<std::int64_t> last_serial{0};
 
 std::int64_t raise_serial(std::int64_t at_least) {
@@ -39,9 +41,14 @@ void continue_serials_after(std::int64_t serial) {
 std::string new_message_id() {
     static const std::string mark = [] {
         std::random_device device;
-        return base32(std::uniform_int_distribution<std::uint64_t>()(device), 7);
+        return base32(std::uniform_int_distribution<std::uint64_t>()(device), mark_digits);
     }();
-    return base32(static_cast<std::uint64_t>(next_serial()), 11) + mark;
+    return base32(static_cast<std::uint64_t>(next_serial()), serial_digits) + mark;
+}
+
+bool is_message_id(std::string_view text) {
+    return text.size() == serial_digits + mark_digits && std::isdigit(static_cast<unsigned char>(text[0])) != 0 &&
+           std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) != 0; });
 }
 
 }  // namespace waypost

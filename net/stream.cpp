@@ -88,6 +88,9 @@ Result<Done> Stream::outcome(const ErrorCode& error) const {
     if (!error) return Done{};
     if (timed_out()) return Error{"timed out"};
     if (error == asio::error::eof || error == asio::ssl::error::stream_truncated) return Error{"connection closed"};
+    if (error.category() == asio::error::get_ssl_category() &&
+        ERR_GET_REASON(static_cast<unsigned long>(error.value())) == SSL_R_WRONG_VERSION_NUMBER)
+        return Error{"the other side speaks plain text, not TLS"};
     const auto text = error.message();
     return Error{lower(text.substr(0, 1)) + text.substr(1)};
 }

@@ -87,7 +87,11 @@ void Attempts::delivered(Entry& entry, const NextHop& hop, DeliveryResult result
     const bool host_failed = !result.failure.empty();
     // What became of a hop that a reload has replaced says nothing about the new one.
     const bool same_hop = queue.hop && queue.hop->outlet == hop.outlet;
-    if (host_failed && same_hop) scheduler_.failed(queue, result.cause, result.failure);
+    // A host that drops one message again and again while it takes others is not failing.
+    const bool dropped = host_failed && result.in_transaction && result.cause == Cause::connect_failed;
+    const bool own_fault =
+        dropped && solution.retry_count > 0 && (solution.deferrals > 0 || queue.last_success >= solution.last_attempt);
+    if (host_failed && same_hop && !own_fault) scheduler_.failed(queue, result.cause, result.failure);
     if (!host_failed && result.damage.empty()) scheduler_.succeeded(queue);
 
     conclude_recipients(entry, hop, result);
@@ -102,8 +106,9 @@ void Attempts::delivered(Entry& entry, const NextHop& hop, DeliveryResult result
         solution.last_attempt = context_.now();
         ++solution.retry_count;
         // A message that may have broken the connection must not be the queue's next probe, nor be tried in a loop.
-        if (result.in_transaction) solution.turn = context_.now();
-        if (!host_failed || (result.in_transaction && !queue.waiting())) moves_.defer(entry);
+        if (result.in_transaction) solution.turn = queue.waiting() ? queue.next_retry : context_.now();
+        if (dropped && !own_fault && queue.waiting()) queue.held_by_one = solution.retry_count > 1;
+        if (!host_failed || own_fault || (result.in_transaction && !queue.waiting())) moves_.defer(entry);
         if (host_failed && solution.deferrals == 1 && solution.status == QueueStatus::retry)
             solution.next_retry = std::min(solution.next_retry, context_.now() + hop.outlet->retry.glitch_interval);
     }
@@ -116,6 +121,9 @@ void Attempts::delivered(Entry& entry, const NextHop& hop, DeliveryResult result
 void Attempts::conclude_recipients(Entry& entry, const NextHop& hop, const DeliveryResult& result) {
     Solution& solution = entry.solution;
     std::vector<Recipient> sent, to_confirm, failed;
+    std::optional<Outcome> refusal;
+    // A host that turns a handover down says nothing about the mail, which still has its own route.
+    const bool may_bounce = hop.outlet->name != context_.settings->categorizer.handover;
     auto recipients = std::exchange(solution.recipients, {});
     for (std::size_t i = 0; i < recipients.size(); ++i) {
         Recipient& recipient = recipients[i];
@@ -130,8 +138,15 @@ void Attempts::conclude_recipients(Entry& entry, const NextHop& hop, const Deliv
                 : Outcome{{451, result.cause == Cause::dns_failed ? "4.4.3" : "4.4.1", result.failure + result.damage}};
         const Status& status = recipient.last.status;
         if (status.ok() && recipient.notify.success && !verdict->hop_reports) to_confirm.push_back(recipient);
-        (status.ok() ? sent : status.permanent() ? failed : solution.recipients).push_back(std::move(recipient));
+        if (verdict && !status.ok()) refusal = recipient.last;
+        (status.ok()                        ? sent
+         : status.permanent() && may_bounce ? failed
+                                            : solution.recipients)
+            .push_back(std::move(recipient));
     }
+    Refusals& refusals = entry.queue->refusals;
+    if (!sent.empty()) refusals = {};
+    if (sent.empty() && refusal) refusals = {refusals.count + 1, context_.now(), std::move(*refusal)};
     const bool local = hop.outlet->is_store();
     moves_.record_outcomes(local ? EventKind::deliver : EventKind::send, solution, sent);
     moves_.report(entry, to_confirm, local ? DsnAction::delivered : DsnAction::relayed);  // RFC 3461 section 5.2

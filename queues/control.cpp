@@ -9,7 +9,32 @@ std::string signed_by(std::string_view deed, const Order& order) {
     return fmt::format("{} by {}{}{}", deed, order.by, order.reason.empty() ? "" : ": ", order.reason);
 }
 
+// A removal that waits for an attempt to end is noted, so that a crash cannot undo it.
+constexpr std::string_view removal_prefix = "remove ";
+
+std::string removal_note(const SolutionKey& key) {
+    return fmt::format("{}{} {}", removal_prefix, key.id, key.part);
+}
+
 }  // namespace
+
+void Control::finish_removals() {
+    for (const auto& [name, text] : ledger_.notes()) {
+        if (!name.starts_with(removal_prefix)) continue;
+        const auto [id, part] = cut_at(std::string_view(name).substr(removal_prefix.size()), ' ');
+        std::string_view rest = text;
+        const auto field = [&] {
+            return std::string(cut_at(std::exchange(rest, cut_at(rest, '\n').second), '\n').first);
+        };
+        const bool ndr = field() == "true", purge = field() == "true";
+        const SolutionKey key{std::string(id), parse_number<std::int64_t>(part).value_or(0)};
+        command_messages({{key.id}, std::set{key}}, {Verb::remove, field(), field(), ndr, purge},
+                         [this, key](const Result<std::size_t>& removed) {
+                             if (removed && *removed == 0)
+                                 ledger_.set_note(removal_note(key), "");  // the attempt had delivered it
+                         });
+    }
+}
 
 void Control::finish(const Done& done, std::size_t count, const std::string& error) {
     if (!error.empty()) return done(Error{error});
@@ -104,9 +129,11 @@ void Control::carry_out(const Order& order, Entry& entry) {
     if (order.verb == Verb::suspend) return suspend(order, entry);
     if (order.verb == Verb::resume) return resume(order, entry);
     if (entry.active()) {
-        // Should the server crash before the attempt ends, a message that is to be removed must not go out again.
-        if (order.verb == Verb::remove && !solution.suspension)
-            suspend({.by = order.by, .reason = "to be removed when its attempt ends"}, entry);
+        if (order.verb == Verb::remove) {
+            if (!solution.suspension) suspend({.by = order.by, .reason = "to be removed when its attempt ends"}, entry);
+            ledger_.set_note(removal_note(solution.key()),
+                             fmt::format("{}\n{}\n{}\n{}", order.ndr, order.purge, order.by, order.reason));
+        }
         if (order.verb == Verb::redirect) solution.redirect = order.connector;
         entry.purging |= order.purge;
         ledger_.save(entry);
@@ -157,6 +184,7 @@ void Control::resume(const Order& order, Entry& entry) {
 
 void Control::remove(const Order& order, Entry& entry) {
     Solution& solution = entry.solution;
+    ledger_.set_note(removal_note(solution.key()), "");
     const auto detail = signed_by(order.purge ? "purged" : "removed", order);
     context_.record(EventKind::remove, solution, detail);
     // The operator's name and reason are not the sender's business.

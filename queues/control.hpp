@@ -43,6 +43,9 @@ public:
     void command_queue(const std::string& queue, const Order& order, Done done);  // suspend, resume, retry, resubmit
     void command_messages(Targets targets, Order order, Done done);
 
+    // At a start: those that were waiting for an attempt when the server stopped.
+    void finish_removals();
+
 private:
     struct Job {
         Targets targets;

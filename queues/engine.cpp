@@ -24,6 +24,7 @@ Engine::Engine(Context context, storage::Store& store, const storage::StoredStat
         if (queue != poison_queue && !holds_finished_mail(queue)) moves_.poison(entry, damage);
     };
     wake_all();
+    control_.finish_removals();
 }
 
 void Engine::accept(Solution solution, std::function<void(const std::string&)> done) {
@@ -68,6 +69,8 @@ Time Engine::next_wakeup() const {
 
 void Engine::reconfigure(std::shared_ptr<const Settings> settings, Sweeper::Done done) {
     const bool same = settings->fingerprint == context_.settings->fingerprint;
+    // Jobs start again with the new agents, or taking out one that hangs would free nothing.
+    if (settings->agents_fingerprint != context_.settings->agents_fingerprint) cancel_jobs();
     context_.settings = std::move(settings);
     ledger_.find_hops();
     if (same) return done("");
@@ -84,6 +87,10 @@ void Engine::clock_jumped() {
 
 void Engine::stop() {
     stopping_ = true;
+    cancel_jobs();
+}
+
+void Engine::cancel_jobs() {
     for (const Entry* entry : ledger_.queue(submission_queue).active) attempts_.cancel(*entry);
 }
 
@@ -102,7 +109,7 @@ Snapshot Engine::snapshot() {
                       .storage_error = ledger_.storage_error()};
     for (const auto& [id, queue] : ledger_.queues())
         snapshot.queues.push_back(
-            {static_cast<const QueueRecord&>(queue), queue.active.size(), queue.entered, queue.left});
+            {static_cast<const QueueRecord&>(queue), queue.active.size(), queue.entered, queue.left, queue.refusals});
     return snapshot;
 }
 

@@ -13,6 +13,7 @@ struct Snapshot {
     struct QueueState : QueueRecord {
         std::size_t active = 0;
         std::uint64_t entered = 0, left = 0;  // since the queue came into memory
+        Refusals refusals;
     };
 
     std::vector<QueueState> queues;
@@ -48,6 +49,7 @@ public:
 private:
     bool paused() const;
     void wake_all();
+    void cancel_jobs();
 
     Context context_;
     Ledger ledger_;

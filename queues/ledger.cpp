@@ -46,8 +46,10 @@ void Ledger::forget_unused_queues() {
 }
 
 void Ledger::set_note(const std::string& name, const std::string& text) {
-    if (notes_[name] == text) return;
+    const auto found = notes_.find(name);
+    if (found == notes_.end() ? text.empty() : found->second == text) return;
     changes_.notes[name] = notes_[name] = text;
+    if (text.empty()) notes_.erase(name);
     touch();
 }
 

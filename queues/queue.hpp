@@ -42,6 +42,13 @@ inline void run_afterwards(Entry& entry) {
         if (!entry.dropped()) action(entry);
 }
 
+// Attempts in a row in which the next hop answered, but took the message for nobody.
+struct Refusals {
+    std::size_t count = 0;
+    Time last;
+    Outcome outcome;
+};
+
 struct Queue : QueueRecord {
     std::optional<NextHop> hop;  // none for Submission and its like, or if the connector has gone
 
@@ -54,11 +61,14 @@ struct Queue : QueueRecord {
     std::set<Entry*> active;
     std::size_t concurrency = 0;  // zero until its first attempt
     bool faltering = false;       // its host has failed since the last success
+    Time last_success;
+    bool held_by_one = false;  // its last failure may be one message's fault, so new mail need not wait
     bool in_line = false, hungry = false;
 
     Time resumed;
     bool spared = false;  // it has overdue mail that waits for the result of one more attempt
 
+    Refusals refusals;
     std::uint64_t entered = 0, left = 0;
     bool used = true;  // since the last look for queues to forget
 };

@@ -26,10 +26,8 @@ std::vector<Recipient> readers(const Settings& settings, const Message& message,
 }
 
 DsnRecipient entry_for(const Recipient& recipient, DsnAction action) {
-    Status status = recipient.last.status;
-    if (status.enhanced.empty()) status.enhanced = fmt::format("{}.0.0", status.code / 100);
     const auto host = HostPort::parse(cut_at(recipient.last.host, ' ').first);
-    return {recipient.address, recipient.original, action, std::move(status), host ? host->host : ""};
+    return {recipient.address, recipient.original, action, recipient.last.status, host ? host->host : ""};
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/log.hpp"
+
 namespace waypost::queues {
 namespace {
 
@@ -46,6 +48,7 @@ void Scheduler::offer(Entry& entry) {
     if (entry.place != Entry::Place::loose || entry.solution.status != QueueStatus::ready) return;
     Queue& queue = *entry.queue;
     if (!is_worked(queue)) return;
+    if (entry.solution.retry_count == 0 && std::exchange(queue.held_by_one, false)) queue.next_retry = never;
     if (!queue.backlog && entry.solution.message.body.text && appetite(queue) > 0) {
         put_in_window(entry);
     } else {
@@ -145,6 +148,7 @@ void Scheduler::load(Queue& queue, std::size_t limit) {
             wakeups_.emplace(context_.now() + after_failed_load, queue.id);
             return;
         }
+        log::debug(log::queues, "queue {} loaded {} from disk", queue.id, counted(slice.entries.size(), "message"));
         queue.last_lane = slice.loaded.last_lane;
         for (Entry* entry : slice.entries) {
             const Solution& solution = entry->solution;
@@ -170,6 +174,7 @@ void Scheduler::connected(Queue& queue) {
 
 void Scheduler::succeeded(Queue& queue) {
     queue.faltering = false;
+    queue.last_success = context_.now();
     if (queue.active.size() + 1 >= capacity(queue)) connected(queue);
     if (queue.failures == 0) return;
     static_cast<QueueRecord&>(queue) = {queue.id, queue.tally, queue.suspension};
@@ -179,6 +184,7 @@ void Scheduler::succeeded(Queue& queue) {
 
 void Scheduler::failed(Queue& queue, Cause cause, const std::string& error) {
     queue.faltering = true;
+    queue.held_by_one = false;
     queue.concurrency = queue.active.size();
     if (!queue.active.empty()) return;
     const Time now = context_.now();
@@ -189,6 +195,8 @@ void Scheduler::failed(Queue& queue, Cause cause, const std::string& error) {
     queue.last_retry = now;
     queue.next_retry = queue.hop && queue.hop->outlet->is_store() ? now + policy.local_interval
                                                                   : policy.next_queue_retry(queue.failures, now);
+    log::info(log::queues, "queue {} waits {} after {}: {}", queue.id, rough_duration(queue.next_retry - now),
+              counted(queue.failures, "failed attempt"), error);
     wakeups_.emplace(queue.next_retry, queue.id);
     ledger_.save(queue);
     changed(queue);

@@ -15,6 +15,7 @@ struct Settings {
     std::string hostname;
     categorizer::Categorizer categorizer;
     bool has_agents = false;
+    std::string agents_fingerprint;
     RetryPolicy retry;  // for mail that has no next hop yet
     Retention removed{48h}, delivered;
     std::optional<Address> ndr_copy;

@@ -86,14 +86,19 @@ void Sweeper::review(Entry& entry) {
         return moves_.resubmit(entry, "its route has changed");
 
     const auto before = std::tuple(solution.status, solution.expires, solution.due);
-    // A shorter policy, or a clock that was set back.
-    if (solution.next_retry > context_.now() + moves_.policy_of(solution).longest_wait()) Moves::make_ready(solution);
+    // Other agents, a shorter policy, or a clock that was set back.
+    if (solution.queue == submission_queue ||
+        solution.next_retry > context_.now() + moves_.policy_of(solution).longest_wait())
+        Moves::make_ready(solution);
     moves_.set_times(solution);
     if (before != std::tuple(solution.status, solution.expires, solution.due)) moves_.settle(entry);
 }
 
 void Sweeper::sweep_due() {
     sweeping_ = true;
+    for (const auto& [key, activity] : attempts_.activities())
+        for (Entry* entry : ledger_.in_memory(key.id))
+            if (entry->active()) notice_delay(*entry);
     moves_.next_due = never;
     ledger_.load({storage::DueBy{context_.now(), attempts_.active_keys()}}, [this](const Ledger::Slice& slice) {
         sweeping_ = false;
@@ -115,6 +120,16 @@ void Sweeper::check(Entry& entry) {
     if (holds_finished_mail(solution.queue)) return moves_.drop(entry);
     if (is_owed_attempt(entry)) return spare(entry);
     if (solution.expires <= now) return expire(entry);
+    notice_delay(entry);
+}
+
+// Also during an attempt, which may hang for long. Expiry must wait for its end, since it may yet succeed.
+void Sweeper::notice_delay(Entry& entry) {
+    Solution& solution = entry.solution;
+    const Time now = context_.now(), notice_time = solution.queued + moves_.policy_of(solution).delay_notice;
+    if (solution.delay_noticed || solution.due > now || notice_time > now || now >= solution.expires ||
+        is_owed_attempt(entry))
+        return;
     solution.delay_noticed = true;
     moves_.report(entry, with_reason(entry), DsnAction::delayed);
     moves_.settle(entry);
@@ -148,7 +163,10 @@ std::vector<Recipient> Sweeper::with_reason(const Entry& entry) const {
     const auto& error = entry.queue->last_error;
     for (auto& recipient : recipients) {
         if (!error.empty() && recipient.last.host.empty()) recipient.last = {{451, "4.4.1", error}};
-        if (recipient.last.status.code == 0) recipient.last = {{451, "4.4.5", "it was waiting behind other mail"}};
+        if (recipient.last.status.code == 0)
+            recipient.last = {
+                {451, "4.4.5",
+                 entry.active() ? "the attempt in progress is taking long" : "it was waiting behind other mail"}};
     }
     return recipients;
 }

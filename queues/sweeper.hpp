@@ -38,6 +38,7 @@ private:
     void step(const std::shared_ptr<Walk>& walk);
     void sweep_due();
     void check(Entry& entry);
+    void notice_delay(Entry& entry);
     bool is_owed_attempt(const Entry& entry) const;
     void spare(Entry& entry);
     std::vector<Recipient> with_reason(const Entry& entry) const;

@@ -88,7 +88,8 @@ void EngineDriver::rehearse(const Solution& solution, std::function<void()> done
 }
 
 void EngineDriver::stop(std::chrono::steady_clock::time_point deadline) {
-    const auto must_wait = [this](const auto& answer) {
+    const auto must_wait = [this, deadline](const auto& answer) {
+        if (std::chrono::steady_clock::now() > deadline - 300ms) dispatcher_.cut_short();
         dispatcher_.close_idle(0ms);
         answer(dispatcher_.must_be_awaited() || engine_.has_agents_running());
     };

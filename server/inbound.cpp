@@ -25,9 +25,12 @@ public:
         const auto refusal =
             reception_.intake.enter(this, settings_.client, settings_.trusted, settings_.limits, dismisser());
         const bool implicit_tls = settings_.tls == smtp::ListenerTls::implicit;
+        log::debug(log::receive, "{} connected to listener {}, {}", settings_.client.text(), settings_.listener,
+                   settings_.trusted ? "and may relay" : "as a stranger");
         bool graceful = false;
         if (refusal) record_refusal({}, {}, refusal->line());
-        if (!implicit_tls || co_await secure()) {
+        // A client that is being turned away counts against no limit, so it gets little time.
+        if (!implicit_tls || co_await secure(refusal ? 2s : 60s)) {
             if (refusal) {
                 transcript_(smtp::Direction::sent, refusal->line());
                 output_ = refusal->line() + "\r\n";
@@ -69,7 +72,7 @@ private:
             } else if (auto* refused = std::get_if<ServerSession::Refused>(&action)) {
                 record_refusal(refused->message, std::move(refused->recipients), refused->status.line());
             } else if (std::holds_alternative<ServerSession::StartTls>(action)) {
-                if (!co_await flush(settings_.limits.command_timeout) || !co_await secure()) co_return false;
+                if (!co_await flush(settings_.limits.command_timeout) || !co_await secure(1min)) co_return false;
                 session_->secured(stream_.tls_description());
             } else {
                 co_return true;
@@ -82,8 +85,11 @@ private:
         auto current = reception_.config.get();
         if (current == config_) return true;
         config_ = std::move(current);
-        const auto listener = std::ranges::find(config_->listeners, address_, &ListenerConfig::address);
-        if (listener == config_->listeners.end()) return false;
+        const auto& listeners = config_->listeners;
+        auto listener = std::ranges::find(listeners, address_, &ListenerConfig::address);
+        if (listener == listeners.end())
+            listener = std::ranges::find(listeners, settings_.listener, &ListenerConfig::name);
+        if (listener == listeners.end()) return false;
         const bool trusted = std::ranges::any_of(listener->relay_networks,
                                                  [&](auto& network) { return network.contains(settings_.client); });
         settings_ = {config_->hostname, listener->name, config_->limits, listener->tls, settings_.client, trusted};
@@ -104,6 +110,7 @@ private:
         const auto now = Steady::now();
         const bool transferring = session_->in_content();
         if (replied || transferring) deadline_ = now + limits.command_timeout;
+        if (!transferring && !session_->in_transaction()) transfer_deadline_.reset();
         if (transferring && !transfer_deadline_) transfer_deadline_ = now + limits.transfer_timeout;
         const auto left = ceil<Duration>(std::min(deadline_, transfer_deadline_.value_or(deadline_)) - now);
         if (left > 0ms) {
@@ -114,9 +121,7 @@ private:
             if (read || (dismissal_ && stream_.timed_out() && Steady::now() < deadline_)) co_return true;
             if (!stream_.timed_out()) co_return false;
         }
-        if (transferring)
-            record_refusal({}, {}, "the client stopped sending in the middle of a message, or was too slow");
-        session_->close({421, "4.4.2", "Timed out waiting for the client"});
+        session_->time_out();
         co_return true;
     }
 
@@ -128,8 +133,8 @@ private:
         co_return static_cast<bool>(written);
     }
 
-    Async<bool> secure() {
-        stream_.expires_after(std::min<Duration>(settings_.limits.command_timeout, 1min));
+    Async<bool> secure(Duration patience) {
+        stream_.expires_after(std::min(settings_.limits.command_timeout, patience));
         waiting_ = true;
         const auto done = co_await stream_.accept_tls(certificate_);
         waiting_ = false;

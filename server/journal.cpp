@@ -43,6 +43,7 @@ void write_line(const Event& event) {
 void Journal::record(Event event) {
     if (event.kind == EventKind::reject && !admits_refusal(event)) return;
     if (event.kind == EventKind::send) last_sent_ = event.time;
+    if (event.kind == EventKind::fail) failed_ += event.recipients.size();
     write_line(event);
     tracker_.add(std::move(event));
 }

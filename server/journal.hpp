@@ -14,12 +14,14 @@ public:
     void record(Event event);
 
     Time last_sent() const { return last_sent_; }
+    std::uint64_t failed_recipients() const { return failed_; }
 
 private:
     bool admits_refusal(const Event& event);
 
     storage::Tracker& tracker_;
     std::atomic<Time> last_sent_{};
+    std::atomic<std::uint64_t> failed_ = 0;
 
     std::mutex mutex_;
     Time minute_;

@@ -4,6 +4,7 @@
 #include "queues/engine.hpp"
 #include "server/config/config.hpp"
 #include "server/intake.hpp"
+#include "server/journal.hpp"
 #include "smtp/wiretap.hpp"
 
 namespace waypost::server {
@@ -32,8 +33,8 @@ public:
     virtual storage::Tracker& tracker() = 0;
     virtual smtp::Wiretap& wiretap() = 0;
 
+    virtual const Journal& journal() const = 0;
     virtual Time started() const = 0;
-    virtual Time last_sent() const = 0;
 };
 
 }  // namespace waypost::server

@@ -13,7 +13,7 @@ namespace {
 
 using Steady = std::chrono::steady_clock;
 
-constexpr Duration chore_interval = 250ms, idle_connection = 2s;
+constexpr Duration chore_interval = 250ms, idle_connection = 2s, slow_commit = 5s;
 constexpr Duration wait_for_sessions = 3s, wait_for_deliveries = 9s;  // both from SIGTERM, which allows 10
 
 class Server final : public Running {
@@ -69,11 +69,17 @@ public:
         reconfigure_engine();
     }
 
+    // A hung disk must not also silence the commands that would show it.
     queues::Snapshot snapshot() override {
-        return driver_.ask<queues::Snapshot>([this](const auto& answer) {
-            driver_.engine().ledger().when_stored(
-                [answer, now = driver_.engine().snapshot()](const std::string&) { answer(now); });
+        const auto stored = std::make_shared<std::promise<void>>();
+        const auto storing = stored->get_future();
+        auto taken = driver_.ask<queues::Snapshot>([&](const auto& answer) {
+            driver_.engine().ledger().when_stored([stored](const std::string&) { stored->set_value(); });
+            answer(driver_.engine().snapshot());
         });
+        if (storing.wait_for(slow_commit) == std::future_status::timeout)
+            taken.storage_error = "a commit has been waiting for the disk for over " + rough_duration(slow_commit);
+        return taken;
     }
 
     Result<std::size_t> command_queue(const std::string& queue, const queues::Order& order) override {
@@ -120,7 +126,7 @@ public:
     storage::Tracker& tracker() override { return tracker_; }
     smtp::Wiretap& wiretap() override { return wiretap_; }
     Time started() const override { return started_; }
-    Time last_sent() const override { return journal_.last_sent(); }
+    const Journal& journal() const override { return journal_; }
 
 private:
     // Before anything is started that would have to be stopped again.

@@ -33,6 +33,8 @@ public:
     const std::optional<HostFailure>& host_failure() const { return host_failure_; }
 
     bool began() const { return began_; }  // the host took MAIL
+    std::size_t accepted() const { return accepted_.size(); }
+    bool among_recipients() const { return began_ && answered_ + 1 < commands_.size(); }  // at RCPT
     bool awaits_final_reply() const { return stage_ == Stage::content; }
     bool reusable() const { return reusable_; }
 

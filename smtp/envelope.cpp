@@ -99,6 +99,7 @@ Result<MailCommand, Status> parse_mail(std::string_view text, std::string_view h
             valid = !value.empty() && value.find_first_not_of("0123456789") == std::string_view::npos;
             command.size = parse_number<std::uint64_t>(value).value_or(UINT64_MAX);
         } else if (name == "body") {
+            if (same_word(value, "BINARYMIME")) return Status{555, "5.5.4", "BINARYMIME is not supported"};
             message.eight_bit = same_word(value, "8BITMIME");
             valid = message.eight_bit || same_word(value, "7BIT");
         } else if (name == "smtputf8") {

@@ -73,6 +73,14 @@ void ServerSession::close(const Status& status) {
     state_ = State::closed;
 }
 
+void ServerSession::time_out() {
+    if (!transaction_ || !in_content()) return close({421, "4.4.2", "Timed out waiting for the client"});
+    refuse_message({421, "4.4.2",
+                    state_ == State::data ? "Timed out waiting for the end of the message, which is <CR><LF>.<CR><LF>"
+                                          : "Timed out waiting for the rest of the chunk"});
+    state_ = State::closed;
+}
+
 std::optional<ServerSession::Action> ServerSession::read_command(std::string_view& input) {
     const auto end = input.find('\n');
     const auto line = input.substr(0, end);

@@ -56,6 +56,7 @@ public:
     void answer(const Status& status);
     void secured(std::string description);
     void close(const Status& status);
+    void time_out();
 
     // New limits, name or trust, from the next transaction on.
     void reconfigure(SessionSettings settings) { settings_ = std::move(settings); }

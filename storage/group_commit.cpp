@@ -19,6 +19,13 @@ void keep_reserve(const Path& path) {
     if (::posix_fallocate(file.descriptor(), 0, reserve_size) != 0) ::unlink(path.c_str());
 }
 
+// Even opening the database needs a little room.
+const DataFolder& with_room(const DataFolder& folder) {
+    std::error_code unknown;
+    if (space(folder.root, unknown).available < reserve_size) ::unlink(folder.reserve().c_str());
+    return folder;
+}
+
 template <class T>
 void move_to_end(std::vector<T>& from, std::vector<T>& to) {
     if (to.empty()) return to.swap(from);
@@ -29,7 +36,7 @@ void move_to_end(std::vector<T>& from, std::vector<T>& to) {
 }  // namespace
 
 GroupCommit::GroupCommit(const DataFolder& folder, Wiring wiring)
-    : folder_(folder), wiring_(std::move(wiring)), database_(folder), state_at_start_(database_->state()) {
+    : folder_(folder), wiring_(std::move(wiring)), database_(with_room(folder)), state_at_start_(database_->state()) {
     keep_reserve(folder_.reserve());
     janitor_.post([this, first_key = next_serial()] {
         try {
@@ -110,6 +117,8 @@ bool GroupCommit::write(Batch& batch) {
         refuse(batch, failure.what());
         return false;
     }
+    log::debug(log::storage, "synced: new messages {}, sets of changes {}", batch.acceptances.size(),
+               batch.commits.size());
     undo_ = {};
     untidy_ = true;
     set_health("");

@@ -77,6 +77,7 @@ const View& message_view() {
         {{"next_retry", time, "NextRetryTime"},
          "iif(s.status = 'suspended' OR q.suspended, NULL, max(coalesce(s.next_retry, q.next_retry), "
          "coalesce(q.next_retry, s.next_retry)))"},
+        {{"suspension"}, "iif(s.suspended_at IS NULL, NULL, s.suspended_by || ': ' || s.suspended_for)"},
         {{"stage"}, "a.stage"},
         {{"agent"}, "nullif(a.agent, '')"},
         {{"active_since", time}, "a.since"},

@@ -14,7 +14,8 @@ namespace {
     const int code = sqlite3_errcode(database) & 0xFF, system = sqlite3_system_errno(database);
     const bool has_errno = system != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN);
     throw DatabaseError(fmt::format("{}: {}{}", file != nullptr ? file : "database", sqlite3_errmsg(database),
-                                    has_errno ? " (" + std::generic_category().message(system) + ")" : ""));
+                                    has_errno ? " (" + std::generic_category().message(system) + ")" : ""),
+                        code == SQLITE_CORRUPT || code == SQLITE_NOTADB);
 }
 
 void check(int result, sqlite3_stmt* statement) {

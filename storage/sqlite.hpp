@@ -21,7 +21,9 @@ struct sqlite3_stmt;
 namespace waypost::storage {
 
 struct DatabaseError : std::runtime_error {
-    using std::runtime_error::runtime_error;
+    explicit DatabaseError(const std::string& text, bool is_damaged = false)
+        : std::runtime_error(text), damaged(is_damaged) {}
+    bool damaged;  // the file itself, so trying again cannot help
 };
 
 struct Blob {

@@ -11,6 +11,11 @@ constexpr std::int64_t events_per_segment = 100'000;
 constexpr std::size_t most_waiting = 200'000;  // events and their addresses
 constexpr Duration batch_interval = 200ms;
 
+void discard(const Path& segment, const DatabaseError& damage) {
+    log::warning(log::storage, "a damaged file of tracking is removed, with its events: {}", damage.what());
+    remove_segment(segment);
+}
+
 }  // namespace
 
 void search_tracking(const Path& folder, Time not_before, const Search& search, const RowSink& sink) {
@@ -22,8 +27,9 @@ void search_tracking(const Path& folder, Time not_before, const Search& search, 
         if (!collector.wants_more()) break;
         try {
             TrackingSegment(path, Database::Access::read).search(filter, search.sort, collector);
-        } catch (const DatabaseError&) {
-            if (exists(path)) throw;  // or else it was removed meanwhile
+        } catch (const DatabaseError& failure) {
+            if (exists(path) && !failure.damaged)
+                throw;  // or else it was removed meanwhile, or is for the writer to report
         }
     }
     collector.finish();
@@ -65,8 +71,14 @@ std::int64_t Tracker::purge(const std::string& address) {
     return on_writer([&] {
         current_.reset();
         std::int64_t count = 0;
-        for (const auto& path : tracking_segments(folder_))
-            count += TrackingSegment(path, Database::Access::write).purge(address);
+        for (const auto& path : tracking_segments(folder_)) {
+            try {
+                count += TrackingSegment(path, Database::Access::write).purge(address);
+            } catch (const DatabaseError& failure) {
+                if (!failure.damaged) throw;
+                discard(path, failure);  // it may hold the address, and cannot be searched anyway
+            }
+        }
         return count;
     });
 }
@@ -147,8 +159,13 @@ void Tracker::remove_old(const TrackingSettings& settings) {
     for (const auto& path : paths) total += size_of_segment(path);
     for (const auto& path : paths) {
         const bool too_much = total > settings.size && path != paths.back();
-        if (!too_much && TrackingSegment(path, Database::Access::read).last_time() > wall_clock() - settings.keep)
-            return;
+        try {
+            if (!too_much && TrackingSegment(path, Database::Access::read).last_time() > wall_clock() - settings.keep)
+                return;
+        } catch (const DatabaseError& failure) {
+            if (!failure.damaged) throw;
+            discard(path, failure);
+        }
         if (path == current_path_) current_.reset();
         total -= std::min(total, size_of_segment(path));
         remove_segment(path);

@@ -18,7 +18,7 @@ View make_view(bool indexed) {
     const auto shortcut = [&](const char* sql) { return indexed ? sql : ""; };
     const auto* by_party = shortcut("event.rowid IN (SELECT event FROM party WHERE name = fold(?))");
     return View({
-        {{"time", time, "Timestamp"}, "time"},
+        {{"time", time, "Timestamp Received"}, "time"},
         {{"event", text, "EventId", {kinds.begin(), kinds.end()}}, "kind"},
         {.field = {"id", text, "Identity InternalMessageId"},
          .sql = "nullif(event.id, '')",

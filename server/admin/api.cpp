@@ -116,6 +116,7 @@ std::string detail_of(const Call& call, const Route& route) {
     for (const auto& [name, value] : call.arguments())
         if (name != "progress")
             parts.push_back(fmt::format("{}={}", std::string_view(name), fmt::join(call.list(name), ",")));
+    if (!call.concerned().empty()) parts.push_back(fmt::format("found={}", fmt::join(call.concerned(), ",")));
     return printable(fmt::format("{}", fmt::join(parts, " ")), longest);
 }
 
@@ -134,6 +135,7 @@ void Api::handle(const net::HttpRequest& request, const net::Peer& peer, net::Ht
     std::optional<Call> call;
     const Route* audited = nullptr;
     try {
+        log::debug(log::admin, "{} {} from process {}", request.method, request.path, peer.process);
         const Route& route = route_for(request);
         call.emplace(config(), running_, login_of(peer), arguments_of(request, route), response);
         if (const auto server = call->find("server")) require_this_server(*server, call->config().hostname);

@@ -109,6 +109,11 @@ void Call::finish() {
     flush();
 }
 
+void Call::concerns(const std::string& id) {
+    constexpr std::size_t most_named = 1000;
+    if (!arguments_.contains("ids") && concerned_.size() < most_named) concerned_.push_back(id);
+}
+
 void Call::report_progress(const json::value& report) {
     if (!flag("progress")) return;
     emit(report);

@@ -53,7 +53,10 @@ public:
     void report_progress(const json::value& report);
     void conclude(const json::value& result);
 
-    std::string outcome = "done";  // for the audit log
+    // For the audit log.
+    std::string outcome = "done";
+    void concerns(const std::string& id);  // of a message that a filter found
+    const std::vector<std::string>& concerned() const { return concerned_; }
 
 private:
     std::shared_ptr<const Config> config_;
@@ -63,6 +66,7 @@ private:
     Time now_ = wall_clock();
     json::object arguments_;
     net::HttpResponse& response_;
+    std::vector<std::string> concerned_;
     std::string unsent_;
     bool begun_ = false, answered_ = false, connected_ = true;
 };

@@ -3,8 +3,8 @@
 namespace waypost::server::admin {
 namespace {
 
-std::string suspended(const Call& call, const Suspension& suspension) {
-    return fmt::format("was suspended by {} {}{}", suspension.by, ago(call, suspension.at),
+std::string held_by(const Call& call, const Suspension& suspension, std::string_view how = "suspended") {
+    return fmt::format("was {} by {} {}{}", how, suspension.by, ago(call, suspension.at),
                        suspension.reason.empty() ? "" : ": " + suspension.reason);
 }
 
@@ -54,13 +54,14 @@ Time time_of(const Row& row, std::string_view key) {
 }
 
 std::string ago(const Call& call, Time time) {
-    return fmt::format("{} ago ({}Z)", rough_duration(call.now() - time), rfc3339(time).substr(0, 19));
+    const auto age = call.now() - time;
+    return fmt::format("{} ({}Z)", age < 1s ? "just now" : rough_duration(age) + " ago", rfc3339(time).substr(0, 19));
 }
 
 Explanation explain_queue(const Call& call, const QueueRecord& queue) {
     const auto id = shell_word(queue.id);
     if (queue.suspension)
-        return {sentence(fmt::format("Queue {} {}", queue.id, suspended(call, *queue.suspension))),
+        return {sentence(fmt::format("Queue {} {}", queue.id, held_by(call, *queue.suspension))),
                 fmt::format("`waypost queue resume {}` lets its mail go.", id)};
 
     const auto hop = call.settings().categorizer.table.hop_of(queue.id);
@@ -85,9 +86,9 @@ Explanation explain_queue(const Call& call, const QueueRecord& queue) {
         trouble = "is held by a reply that its connector lists in `defer_on`";
         advice = "Wait for the provider's limit to pass, or have it raised";
     }
-    return {fmt::format("Queue {} {}: {} {} failed, the last {}. {}", queue.id, trouble, sentence(queue.last_error),
-                        counted(queue.failures, "attempt"), ago(call, queue.last_retry),
-                        next_attempt(call, queue.next_retry)),
+    return {fmt::format("Queue {} {}: {} {} {}. {}", queue.id, trouble, sentence(queue.last_error),
+                        queue.failures == 1 ? "That was" : counted(queue.failures, "attempt") + " failed, the last",
+                        ago(call, queue.last_retry), next_attempt(call, queue.next_retry)),
             fmt::format("{}. Then `waypost queue retry {}` ends the wait.", advice, id)};
 }
 
@@ -111,13 +112,15 @@ Explanation explain_queued(const Call& call, Overview& overview, const Row& mess
                 "take it out and run `waypost config reload`."};
     case Cause::agent_deferred:
         return {fmt::format("It waits in Submission, because {} {}", error, waits),
-                fmt::format("Repair the agent; then `waypost message retry {}` ends the wait.", id)};
+                fmt::format("Repair the agent; then `waypost message retry {}` ends its wait, and `waypost queue retry "
+                            "Submission` that of all.",
+                            id)};
     case Cause::message_suspended: {
         const auto* held = message.at("suspension").if_object();
         const auto suspension = held != nullptr
                                     ? Suspension{text_of(*held, "by"), time_of(*held, "at"), text_of(*held, "reason")}
                                     : Suspension{};
-        return {sentence("The message " + suspended(call, suspension)),
+        return {sentence("The message " + held_by(call, suspension)),
                 fmt::format("`waypost message resume {}` lets it go.", id)};
     }
     case Cause::poison:
@@ -140,26 +143,31 @@ Explanation explain_queued(const Call& call, Overview& overview, const Row& mess
             fmt::format("This often passes by itself. `waypost message retry {}` tries at once.", id)};
 }
 
-Explanation explain_refusal(const Call& call, const Row& event) {
+Explanation explain_refusal(const Call& call, Overview& overview, const Row& event) {
     const auto detail = text_of(event, "detail"), client = text_of(event, "client_ip");
-    const auto mentions = [&](std::string_view text) { return detail.find(text) != std::string::npos; };
+    // Only the start of a refusal is Waypost's own words: an address may follow.
+    const auto begins = [&](std::string_view text) { return detail.starts_with(text); };
     const auto reload = [](std::string_view change) {
         return fmt::format("{} and run `waypost config reload`.", change);
     };
     std::string advice = fmt::format("`waypost trace --filter \"client_ip -eq '{}'\"` shows its next attempt.", client);
-    if (mentions("Relay access denied"))
+    if (begins("550 5.7.1 Relay access denied"))
         advice = reload(
             fmt::format("If this client may send to any domain, add {} to the listener's `relay_networks`", client));
-    if (mentions("5.1.1")) advice = reload("If the address is right, add it as a mailbox or an alias");
-    if (mentions("5.3.4")) advice = reload("To allow this size, raise the limit under [limits]");
-    if (mentions("TLS"))
+    if (begins("550 5.1.1")) advice = reload("If the address is right, add it as a mailbox or an alias");
+    if (begins("552 5.3.4")) advice = reload("To allow this size, raise the limit under [limits]");
+    if (begins("the TLS") || begins("530 "))
         advice =
             "The client must use TLS 1.2 or later, trust this server's certificate, and be set to the listener's kind "
             "of TLS. " +
             advice;
-    if (mentions("blocked"))
-        advice = fmt::format("`waypost block` lists the blocks, and `waypost unblock {}` lifts one.", client);
-    if (mentions("4.3.")) advice = "`waypost status` shows whether the server is still refusing mail, and why.";
+    if (begins("554 5.7.1")) advice = "The block has since been lifted.";
+    for (const auto& block : begins("554 5.7.1") ? overview.blocks() : std::vector<Block>{})
+        if (block.covers(client, ""))
+            advice = fmt::format("It {}. `waypost unblock {}` lets it in again.", held_by(call, block.order, "blocked"),
+                                 block.target);
+    if (begins("452 4.3.1") || begins("451 4.3.0") || begins("421 4.3.2"))
+        advice = "`waypost status` shows whether the server is still refusing mail, and why.";
     return {fmt::format("Client {} was refused {}: {} The mail was never accepted.", client,
                         ago(call, time_of(event, "time")), sentence(detail)),
             advice};

@@ -16,7 +16,7 @@ Explanation explain_queued(const Call& call, Overview& overview, const Row& mess
 Explanation explain_queue(const Call& call, const QueueRecord& queue);
 
 // For a REJECT event.
-Explanation explain_refusal(const Call& call, const Row& event);
+Explanation explain_refusal(const Call& call, Overview& overview, const Row& event);
 
 std::string ago(const Call& call, Time time);  // "5 minutes ago (2026-01-31T14:00:00Z)"
 Time time_of(const Row& row, std::string_view key);

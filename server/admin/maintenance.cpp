@@ -73,7 +73,7 @@ void reload(Call& call) {
 }
 
 void list_blocks(Call& call) {
-    for (const auto& [target, order] : Block::in(Overview(call).reader().state().notes)) {
+    for (const auto& [target, order] : Overview(call).blocks()) {
         auto row = storage::to_json(order).as_object();
         row["target"] = target;
         call.emit(std::move(row));
@@ -93,13 +93,14 @@ void block(Call& call) {
     }
     const auto count = suspend_mail_of(call, block);
     call.outcome = counted(count, "message") + " suspended";
-    call.answer({{"target", block.target}, {"count", count}});
+    call.answer(
+        {{"target", block.target}, {"kind", Network::parse(block.target) ? "client" : "login"}, {"count", count}});
 }
 
 void unblock(Call& call) {
     Running& server = call.server();
     const auto target = block_target(call);
-    if (std::ranges::count(Block::in(Overview(call).reader().state().notes), target, &Block::target) == 0)
+    if (std::ranges::count(Overview(call).blocks(), target, &Block::target) == 0)
         throw ApiError(404, fmt::format("{} is not blocked; `waypost block` lists what is", target));
     if (const auto stored = server.set_block(target, std::nullopt); !stored) throw ApiError(500, stored.error().text);
     call.answer({{"target", target}});
@@ -117,6 +118,7 @@ void drain(Call& call) {
     const auto deadline = Steady::now() + *patience;
     server.intake().close({421, "4.3.2", "The server is closed for maintenance; try again later"},
                           Intake::When::between_messages);
+    const auto failed_before = server.journal().failed_recipients();
     server.hand_over(host);
     retry_all(call);
     for (;; std::this_thread::sleep_for(100ms)) {
@@ -133,6 +135,7 @@ void drain(Call& call) {
         return call.conclude({{"drained", settled && left.all == 0},
                               {"message_count", left.all},
                               {"sessions", sessions},
+                              {"failed", server.journal().failed_recipients() - failed_before},
                               {"held", json::array(held.begin(), held.end())}});
     }
 }

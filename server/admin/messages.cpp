@@ -102,9 +102,13 @@ void command_messages(Call& call, Verb verb) {
         throw ApiError(400, "finished mail can only be erased, with --purge");
     scope.finished_too = order.purge;
     require_targets(call, overview, scope);
-    const auto count = names_nothing(call, scope) ? 0 : apply_to_all(call, overview, scope, order);
+    std::size_t in_delivery = 0;
+    const auto count = names_nothing(call, scope) ? 0 : apply_to_all(call, overview, scope, order, &in_delivery);
     call.outcome = counted(count, "message");
-    call.conclude({{"count", count}});
+    Row result{{"count", count}};
+    if (in_delivery > 0 && (verb == Verb::suspend || verb == Verb::remove || verb == Verb::redirect))
+        result["in_delivery"] = in_delivery;
+    call.conclude(result);
 }
 
 // Each message is a run of {id, data} with its bytes in base64, and then {id, problem}. The command line writes the
@@ -122,6 +126,7 @@ void export_messages(Call& call) {
             const std::span parts(keys.begin(), std::ranges::find_if(keys, [&](auto& key) { return key.id != id; }));
             const auto problem = call.flag("dry_run") ? "" : send_message(call, overview.reader(), parts);
             call.emit({{"id", id}, {"problem", text_or_null(problem)}});
+            call.concerns(id);
             call.outcome = counted(++count, "message");
             keys = keys.subspan(parts.size());
         }

@@ -4,7 +4,7 @@ namespace waypost::server::admin {
 namespace {
 
 QueueStatus status_of(const Overview::QueueState& queue) {
-    if (queue.suspension) return QueueStatus::suspended;
+    if (queue.suspension || queue.id == poison_queue) return QueueStatus::suspended;
     if (queue.waiting()) return QueueStatus::retry;
     return queue.active > 0 ? QueueStatus::active : QueueStatus::ready;
 }
@@ -69,6 +69,7 @@ std::span<const Field> Overview::queue_fields() {
         {"last_retry", time, "LastRetryTime"},
         {"next_retry", time, "NextRetryTime"},
         {"retry_count", number},
+        {"suspension"},
         {"entered", number},
         {"left", number},
     };

@@ -26,6 +26,8 @@ public:
     // The id of the queue that a person means, even if it holds no mail yet. Fails if there can be none.
     std::string queue_id(std::string_view written) const;
 
+    std::vector<Block> blocks() { return Block::in(reader_.state().notes); }
+
     // From the arguments `queue`, `filter` and `ids`.
     storage::Scope scope() const;
 

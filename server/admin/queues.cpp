@@ -53,7 +53,7 @@ void command_queues(Call& call, queues::Verb verb) {
     std::vector<std::string> ids;
     for (const auto& written : call.list("ids")) ids.push_back(unfinished_queue(overview, written));
     if (call.arguments().contains("ids") == call.find("filter").has_value())
-        throw ApiError(400, "name a queue, or else give a filter");
+        throw ApiError(400, "name or pipe in the queues, or else give a filter");
     if (std::ranges::count(ids, poison_queue) > 0)
         throw ApiError(409, "mail in Poison is released one message at a time, with `waypost message resume ID`");
     if (call.find("filter")) {

@@ -8,7 +8,7 @@ namespace waypost::server::admin {
 namespace {
 
 constexpr Duration stuck_job = 10s, stuck_delivery = 2min, quiet_internet = 15min;
-constexpr std::size_t most_queue_problems = 10;
+constexpr std::size_t most_queue_problems = 10, telling_refusals = 10;
 
 class Examination {
 public:
@@ -23,6 +23,7 @@ public:
         examine_submission();
         examine_queues();
         examine_held_mail();
+        examine_blocks();
 
         const auto& snapshot = overview_.snapshot();
         const bool accepting = running != nullptr && running->intake().is_open() && snapshot.storage_error.empty() &&
@@ -113,8 +114,9 @@ private:
         const auto is_by_mx = [](const auto* queue) { return queue->id.find('/') != std::string::npos; };
         const auto failing_domains =
             std::ranges::count_if(listed, [&](const auto* queue) { return is_by_mx(queue) && queue->failures > 0; });
-        const bool cut_off = failing_domains >= 3 && call_.running() != nullptr &&
-                             call_.now() - call_.running()->last_sent() > quiet_internet;
+        const bool cut_off =
+            failing_domains >= 3 && call_.running() != nullptr &&
+            call_.now() - std::max(call_.running()->started(), call_.running()->journal().last_sent()) > quiet_internet;
 
         std::size_t domains = 0;
         for (const auto* queue : listed) {
@@ -128,6 +130,16 @@ private:
                 if (!is_by_mx(queue) || ++domains <= most_queue_problems)
                     add(!is_by_mx(queue) || cut_off, name_of(queue->cause), queue->id,
                         holding(count, explain_queue(call_, *queue)));
+            } else if (const auto& run = queue->refusals;
+                       run.count >= telling_refusals && (holds_mail || call_.now() - run.last < quiet_internet)) {
+                add(!is_by_mx(queue), name_of(run.outcome.status.permanent() ? Cause::failed : Cause::remote_deferred),
+                    queue->id,
+                    holding(count,
+                            {fmt::format("The next hop of queue {} has taken none of the last {}: {}.", queue->id,
+                                         counted(run.count, "message"), run.outcome.text()),
+                             fmt::format("Put right what it complains of. Then `waypost queue retry {0}` tries what "
+                                         "waits, and `waypost message restore --queue {0}` what has failed.",
+                                         shell_word(queue->id))}));
             } else if (holds_mail && (queue->id == unreachable_queue || queue->id == poison_queue)) {
                 add_example(true, queue->id, {}, fmt::format("{} holds {}.", queue->id, count));
             } else if (const auto oldest = oldest_delivery.find(queue->id);
@@ -148,9 +160,11 @@ private:
 
     void examine_held_mail() {
         const auto& view = storage::message_view();
+        std::int64_t by_next_hops = 0;
         for (const auto& [queue, status, count] : overview_.reader().held()) {
             if (queue == poison_queue) continue;
             (status == QueueStatus::retry ? deferred_ : suspended_) += count;
+            if (status == QueueStatus::retry && queue != submission_queue) by_next_hops += count;
             if (status == QueueStatus::retry && queue == submission_queue)
                 add_example(true, queue, view.where("status", "retry"),
                             fmt::format("Submission holds {}.",
@@ -164,7 +178,16 @@ private:
                  fmt::format("`waypost message list --filter \"status -eq '{}'\"` shows which.", status)});
         };
         warn(suspended_, Cause::message_suspended, "suspended", "suspended");
-        warn(deferred_, Cause::remote_deferred, "waiting for a retry", "retry");
+        warn(by_next_hops, Cause::remote_deferred, "waiting for a retry", "retry");
+    }
+
+    void examine_blocks() {
+        const auto blocks = overview_.blocks();
+        if (blocks.empty()) return;
+        add(false, "blocked", "",
+            {fmt::format("{} is blocked{}.", blocks[0].target,
+                         blocks.size() > 1 ? fmt::format(", and {} more", blocks.size() - 1) : ""),
+             "`waypost block` lists the blocks, and `waypost unblock` lifts one."});
     }
 
     static Explanation holding(const std::string& count, Explanation explanation) {

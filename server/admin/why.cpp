@@ -1,5 +1,6 @@
 // From "my mail has not arrived" to the cause. The queue is asked first, because tracking may have lost its last
 // second in a crash; tracking then tells of the recipients that are no longer queued, and of refusals.
+#include "model/ids.hpp"
 #include "server/admin/explanations.hpp"
 #include "server/admin/handlers.hpp"
 #include "server/admin/history.hpp"
@@ -12,7 +13,9 @@ constexpr std::size_t default_limit = 20, most_events = 2000;
 Filter matching(const storage::View& view, const std::string& text) {
     Filter any{Filter::Kind::any};
     if (const auto ip = Ip::parse(text)) return view.where("client_ip", ip->text());
-    if (text.find('@') == std::string::npos && !text.starts_with('<')) return view.where("id", message_id_in(text));
+    if (is_message_id(message_id_in(text))) return view.where("id", message_id_in(text));
+    if (text.find('@') == std::string::npos && !text.starts_with('<'))
+        return view.where("subject", '*' + text + '*', Comparison::like);
     const auto bare = text.starts_with('<') && text.ends_with('>') ? text.substr(1, text.size() - 2) : text;
     any.operands = {view.where("message_id", '<' + bare + '>'), view.where("message_id", bare),
                     view.where("from", bare), view.where("recipient", bare)};
@@ -35,34 +38,34 @@ public:
     explicit Inquiry(const Call& call) : call_(call), overview_(call) {}
 
     std::vector<Row> about(const std::string& text, std::size_t limit) {
-        std::set<std::string, std::greater<>> queued, past;
-        std::vector<Row> refusals;
+        std::set<std::string, std::greater<>> queued, past, refusals;
+        std::vector<Row> history;  // the last event of each message, and of each kind of refusal
         const auto& messages = storage::message_view();
         const auto& events = storage::event_view();
         storage::Scope scope{.filter = matching(messages, text)};
-        if (messages.fields()[scope.filter.field].name == "id" && scope.filter.kind == Filter::Kind::test)
-            scope = {.finished_too = true, .ids = {message_id_in(text)}};
+        if (is_message_id(message_id_in(text))) scope = {.finished_too = true, .ids = {message_id_in(text)}};
         overview_.reader().list(scope, newest_first(messages, "received"), limit, [&](const Row& row) {
             queued.insert(text_of(row, "id"));
             return true;
         });
         search_events(call_, {matching(events, text), newest_first(events, "time"), most_events}, [&](Row event) {
-            if (text_of(event, "event") != "REJECT") {
-                if (past.size() < limit && !queued.contains(text_of(event, "id"))) past.insert(text_of(event, "id"));
-            } else if (std::ranges::none_of(refusals, [&](const Row& r) {
-                           return r.at("detail") == event.at("detail") && r.at("client_ip") == event.at("client_ip");
-                       })) {
-                if (refusals.size() < limit) refusals.push_back(std::move(event));
-            }
+            const auto id = text_of(event, "id");
+            auto& seen = id.empty() ? refusals : past;
+            const auto name = id.empty() ? text_of(event, "client_ip") + text_of(event, "detail") : id;
+            if (seen.size() < limit && !queued.contains(id) && seen.insert(name).second)
+                history.push_back(std::move(event));
             return true;
         });
 
-        // What is still stuck comes first, and then what was turned away.
+        // What is still stuck comes first, and then the rest, newest first.
         for (const auto& id : queued) tell_story(id, text);
-        for (const auto& event : refusals)
-            add(event, Cause::refused, addresses_in(event), explain_refusal(call_, event));
-        for (const auto& id : past)
-            if (told_ < limit) tell_story(id, text);
+        for (const auto& event : history) {
+            if (text_of(event, "event") == "REJECT") {
+                add(event, Cause::refused, addresses_in(event), explain_refusal(call_, overview_, event));
+            } else if (told_ < limit) {
+                tell_story(text_of(event, "id"), text);
+            }
+        }
         return std::move(findings_);
     }
 
@@ -90,7 +93,7 @@ private:
         std::optional<Row> last_event;
         search_events(call_, {events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
             if (!last_event) last_event = event;
-            const auto cause = ending_in(*named<EventKind>(text_of(event, "event")));
+            const auto cause = ending_in(event);
             if (auto addresses = cause ? unexplained(event) : std::vector<std::string>{}; !addresses.empty())
                 add(event, *cause, addresses,
                     explain_end(id, *cause, time_of(event, "time"), text_of(event, "detail"), kept));
@@ -110,7 +113,9 @@ private:
         narrow_to_recipient(first, text);
     }
 
-    static std::optional<Cause> ending_in(EventKind kind) {
+    static std::optional<Cause> ending_in(const Row& event) {
+        if (holds_finished_mail(text_of(event, "queue"))) return std::nullopt;  // only its kept copy was erased
+        const auto kind = named<EventKind>(text_of(event, "event"));
         if (kind == EventKind::send || kind == EventKind::deliver) return Cause::delivered;
         if (kind == EventKind::fail) return Cause::failed;
         return kind == EventKind::remove ? std::optional(Cause::removed) : std::nullopt;
@@ -167,13 +172,14 @@ void why(Call& call) {
     const auto limit = call.find("limit") ? call.search({}).limit : default_limit;
     const auto findings = Inquiry(call).about(text, limit);
     if (findings.empty()) {
-        throw ApiError(404, fmt::format("nothing is known of '{}': no such mail is queued, and {}. If it was sent, it "
-                                        "has not reached this server. "
-                                        "Give an id, a Message-ID, an address or a client's IP address.",
-                                        printable(text),
-                                        call.config().tracking.enabled ? "none was received or refused in the last " +
-                                                                             rough_duration(call.config().tracking.keep)
-                                                                       : "tracking is off"));
+        throw ApiError(
+            404, fmt::format("nothing is known of '{}': no such mail is queued, and {}. If it was sent, it "
+                             "has not reached this server. "
+                             "Give an id, a Message-ID, an address, a client's IP address or words of the subject.",
+                             printable(text),
+                             call.config().tracking.enabled ? "none was received or refused in the last " +
+                                                                  rough_duration(call.config().tracking.keep)
+                                                            : "tracking is off"));
     }
     for (const auto& finding : findings) call.emit(finding);
 }

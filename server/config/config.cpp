@@ -12,11 +12,10 @@ constexpr std::string_view top_keys =
     "hostname data_dir postmaster threads listener tls limits back_pressure dns domain store mailbox group connector "
     "retry timeouts agent log tracking undo ndr admin";
 
-std::string fingerprint_of(const boost::json::object& described) {
+std::string fingerprint_of(const boost::json::object& described, std::string_view keys) {
     storage::Checksum checksum;
-    for (const auto* key :
-         {"hostname", "postmaster", "domain", "store", "mailbox", "group", "connector", "retry", "undo"})
-        if (const auto* value = described.if_contains(key)) checksum.add(key + serialize(*value));
+    for (const auto key : split(keys, ' '))
+        if (const auto* value = described.if_contains(key)) checksum.add(std::string(key) + serialize(*value));
     return std::to_string(checksum.value());
 }
 
@@ -41,7 +40,9 @@ Config parse_config(std::string_view text, const Path& file, Keys keys) {
         read_directory(top, config);
         read_operations(top, config);
     });
-    config.queues.fingerprint = fingerprint_of(config.described);
+    config.queues.fingerprint =
+        fingerprint_of(config.described, "hostname postmaster domain store mailbox group connector retry undo agent");
+    config.queues.agents_fingerprint = fingerprint_of(config.described, "agent");
     return config;
 }
 

@@ -78,6 +78,15 @@ void read_directory(Section& top, Config& config) {
         section.read_list("members", group.targets, address());
         add_entry(section, config, *directory, std::move(group));
     });
+    for (const auto& domain : directory->domains) {
+        const auto own = Address::parse("postmaster@" + domain.name.text());
+        if (directory->postmaster || domain.type != DomainType::authoritative ||
+            (own && directory->find(*own) != nullptr))
+            continue;
+        config.warnings.push_back(fmt::format("{} is not set, so mail for postmaster@{} waits in Unreachable",
+                                              top.place_of("postmaster"), domain.name.text()));
+        break;
+    }
     if (directory->postmaster && !directory->check(*directory->postmaster, true).ok())
         config.warnings.push_back(top.place_of("postmaster") +
                                   " is no mailbox, alias or group, so the postmaster's mail will bounce");

@@ -67,14 +67,28 @@ public:
         section.read("cost", made.cost, number(0));
         section.read("port", outlet->port, number(1, UINT16_MAX));
         section.read_list("smart_hosts", outlet->hosts, host(outlet->port));
+        if (section.has("smart_hosts") && outlet->hosts.empty())
+            section.fail("smart_hosts", "is empty; to deliver by MX, leave the key out");
         outlet->type = outlet->hosts.empty() ? DeliveryType::dns : DeliveryType::smart_host;
         section.read("max_message_size", made.max_message_size, size());
         section.read("enabled", made.enabled, flag());
         finish(section, *outlet);
+        for (const auto& smart_host : outlet->hosts) warn_about(section, *outlet, smart_host);
         return made;
     }
 
 private:
+    void warn_about(const Section& section, const Outlet& outlet, const HostPort& smart_host) {
+        const auto warn = [&](std::string_view what) {
+            config_.warnings.push_back(
+                fmt::format("{} has {}, {}", section.place_of("smart_hosts"), smart_host.text(), what));
+        };
+        if (smart_host.port == 465 && outlet.tls != TlsPolicy::implicit)
+            warn("but that port usually needs tls = \"implicit\"");
+        if (std::ranges::count(config_.listeners, smart_host, &ListenerConfig::address) > 0)
+            warn("which is this server itself, so mail would loop");
+    }
+
     std::shared_ptr<Outlet> begin(Section& section) {
         return std::make_shared<Outlet>(
             Outlet{.name = unique_name(section, names_), .timeouts = timeouts_, .retry = config_.queues.retry});

@@ -1,4 +1,6 @@
 """What a next hop cannot take, how far a failure reaches, and how connections are reused."""
+import time
+
 from rig import CLOSE, NO_RETRY, SENDER, Check, Hop, body_of, connector, filler, letter, outcomes
 
 
@@ -78,3 +80,39 @@ class Reuse(Check):
 
     def test_a_connection_that_answers_421_is_replaced(self):
         self.assertEqual(self.connections_when_the_second_mail_command_gets("421 4.4.2 Idle for too long"), 2)
+
+
+class Obstacles(Check):
+    def test_a_message_that_the_hop_always_drops_holds_up_no_other(self):
+        hop = self.relay(retry='[retry]\nglitch_count = 2\nglitch_interval = "100ms"\nintervals = ["1h"]',
+                         script=lambda step, text, _: CLOSE if (step, text) == (".", "bad@example.org") else None)
+        culprit = self.send("bad@example.org")
+        self.queue("out", status="retry", retry_count=3)
+        for count in 1, 2, 3:
+            self.send()
+            hop.wait(count)
+            self.message(culprit, status="retry")
+
+    def test_recipients_that_were_accepted_before_a_hang_up_get_the_message(self):
+        def script(step, _, mail):
+            return "421 4.7.0 Too many errors" if step == "RCPT" and len(mail.recipients) == 5 else None
+
+        hop = self.relay(retry=NO_RETRY, script=script)
+        addresses = [f"u{n:02}@example.org" for n in range(12)]
+        self.send(*addresses)
+        hop.wait(3)
+        self.assertEqual(hop.recipients(), addresses)
+
+    def test_a_host_that_was_slow_to_fail_is_tried_last(self):
+        silent = self.hop(script=lambda step, *_: time.sleep(1.2) or CLOSE)
+        backup = self.hop(script=lambda step, *_: ("250 Kept", CLOSE) if step == "." else None)
+        self.serve(connector("out", silent, backup), NO_RETRY)
+        for count in 1, 2, 3:
+            self.send()
+            backup.wait(count)
+        self.assertEqual(len(silent.connections), 1)
+
+    def test_the_delay_notice_does_not_wait_for_a_hanging_attempt(self):
+        self.relay(retry='[retry]\ndelay_notice = "500ms"', script=lambda *_: time.sleep(30))
+        self.send()
+        self.assertEqual(outcomes(self.inbox(count=1)[0])["bob@example.org"][0], "delayed")

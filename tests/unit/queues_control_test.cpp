@@ -134,12 +134,12 @@ TEST_CASE("an order for a message in delivery takes effect only if the attempt f
     CHECK(rig.discrepancies().empty());
 }
 
-TEST_CASE("a message removed during its delivery is not sent again after a crash") {
+TEST_CASE("a message removed during its delivery stays removed after a crash") {
     Rig rig;
     rig.order(rig.send(bob), {Verb::remove});
     rig.crash();
     CHECK(rig.workers.deliveries.empty());
-    CHECK(rig.only_row("out").status == QueueStatus::suspended);
+    CHECK(rig.only_row("Removed").cause == Cause::removed);
 }
 
 TEST_CASE("a redirect outlasts a reload, and a resubmit ends it") {

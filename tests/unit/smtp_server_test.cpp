@@ -166,7 +166,7 @@ TEST_CASE("MAIL gives a sender or a precise refusal") {
         {"FROM:<a b@b.example>", "501 5.1.7"},
         {"FROM:<> SIZE=-1", "501 5.5.4"},
         {"FROM:<> SIZE=1 SIZE=1", "501 5.5.4"},
-        {"FROM:<> BODY=BINARYMIME", "501 5.5.4"},
+        {"FROM:<> BODY=BINARYMIME", "555 5.5.4"},
         {"FROM:<> ENVID=a+0Ab", "501 5.5.4"},
         {"FROM:<> X=1", "555 5.5.4"},
     }));
