@@ -60,6 +60,7 @@ int wire_type(DnsType type) {
 std::string DnsAnswer::text() const {
     if (kind == Kind::failed) return error;
     std::vector<std::string> parts;
+    parts.reserve(aliases.size() + addresses.size() + mail_hosts.size() + 1);
     for (const auto& alias : aliases) parts.push_back("CNAME " + alias);
     for (const auto& address : addresses) parts.push_back(address.text());
     for (const auto& [preference, host] : mail_hosts)

@@ -44,6 +44,7 @@ public:
             &handle_, &options,
             ARES_OPT_FLAGS | ARES_OPT_EDNSPSZ | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB);
         std::vector<std::string> servers;
+        servers.reserve(settings.servers.size());
         for (const auto& server : settings.servers) servers.push_back(server.text());
         if (status_ == ARES_SUCCESS && !servers.empty())
             status_ = ares_set_servers_ports_csv(handle_, fmt::format("{}", fmt::join(servers, ",")).c_str());

@@ -20,7 +20,7 @@ void keep_reserve(const Path& path) {
 }
 
 // Even opening the database needs a little room.
-const DataFolder& with_room(const DataFolder& folder) {
+DataFolder with_room(const DataFolder& folder) {
     std::error_code unknown;
     if (space(folder.root, unknown).available < reserve_size) ::unlink(folder.reserve().c_str());
     return folder;

@@ -18,6 +18,7 @@ Overview::Overview(const Call& call) : call_(call), reader_(call.config().folder
         for (const auto& record : reader_.state().queues) snapshot_.queues.push_back({record});
     }
     std::vector<QueueRecord> records;
+    records.reserve(snapshot_.queues.size());
     for (const auto& state : snapshot_.queues)
         records.push_back(static_cast<const QueueRecord&>(queues_[state.id] = state));
     std::vector<storage::QueueReader::Active> active;

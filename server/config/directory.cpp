@@ -27,6 +27,7 @@ std::string read_store(Section& section, const routing::Table& table, const Addr
     const auto store = table.store(wanted);
     if (!store) {
         std::vector<std::string_view> known;
+        known.reserve(table.stores.size());
         for (const auto& each : table.stores) known.emplace_back(each->name);
         section.fail("store",
                      fmt::format("names \"{}\", but there is no such store{}", wanted, suggestion(wanted, known)));
