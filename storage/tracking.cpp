@@ -143,7 +143,9 @@ void Tracker::open_segment() {
         try {
             if (!current_.emplace(current_path_, Database::Access::write).is_closed()) return;
         } catch (const DatabaseError& failure) {
-            log::warning(log::storage, "tracking goes on in a new file: {}", failure.what());
+            if (!failure.damaged) throw;
+            current_.reset();
+            discard(current_path_, failure);
         }
     }
     current_path_ = folder_ / fmt::format("{:016}.db", next_serial());
