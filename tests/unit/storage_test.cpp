@@ -112,16 +112,18 @@ TEST_CASE("a large body streams to a file, and damage to it shows before its end
     const auto path = file_of(folder, message.body.key);
     CHECK(*message.body.text == "A: b\r\n\r\n");
     REQUIRE((read_all(folder, message) == "Top: 1\r\n" + text));
-    SECTION("changed") {
+    const std::string damage = GENERATE("changed", "shorter", "longer", "missing");
+    CAPTURE(damage);
+    if (damage == "changed") {
         File(path, O_WRONLY).write("B");
     }
-    SECTION("shorter") {
+    if (damage == "shorter") {
         resize_file(path, 600_KB);
     }
-    SECTION("longer") {
+    if (damage == "longer") {
         resize_file(path, 800_KB);
     }
-    SECTION("missing") {
+    if (damage == "missing") {
         remove(path);
     }
     CHECK((read_all(folder, message) == "damaged"));
