@@ -53,6 +53,8 @@ std::vector<ApiRoute> make_routes() {
         {"GET", "flow", "", "window", flow},
         {"GET", "alerts", "", "", list_alerts},
         {"GET", "fields", "", "", list_fields},
+        {"GET", "filter", "", "text", filter_for_text},
+        {"GET", "count", "", "of filter queue", count_matches},
         {"GET", "caller", "", "", show_caller},
         {"GET", "routes", "", "", list_routes},
         {"GET", "queues", "", listing, list_queues},
@@ -63,7 +65,7 @@ std::vector<ApiRoute> make_routes() {
         {"GET", "headers", "", "id", show_headers},
         {"POST", "messages", "message send", "from to message subject text idempotency_key", send_message},
         {"POST", "messages/export", "message export", "ids if_present filter queue dry_run", export_messages},
-        {"GET", "events", "", listing + " id", track},
+        {"GET", "events", "", listing + " id text", track},
         {"POST", "events/purge", "track purge", "address", purge_tracking},
         {"GET", "audit", "", listing, list_audit},
         {"GET", "clients", "", listing, list_clients},
@@ -107,11 +109,12 @@ std::vector<ApiRoute> make_routes() {
     for (const auto name : names_of(Verb{})) {
         const Verb verb = *named<Verb>(name);
         routes.push_back({"POST", fmt::format("messages/{}", name), fmt::format("message {}", name),
-                          "ids if_present filter queue dry_run reason ndr purge hold connector progress",
+                          "ids if_present filter queue dry_run reason ndr purge hold connector progress recipient "
+                          "parts if_restorable",
                           [verb](ApiCall& call) { command_messages(call, verb); }});
         if (verb > Verb::resubmit) continue;
         routes.push_back({"POST", fmt::format("queues/{}", name), fmt::format("queue {}", name),
-                          "ids filter dry_run reason", [verb](ApiCall& call) { command_queues(call, verb); }});
+                          "ids filter dry_run reason undo", [verb](ApiCall& call) { command_queues(call, verb); }});
     }
     return routes;
 }

@@ -18,6 +18,8 @@ struct ApiError : std::runtime_error {
     unsigned status;
 };
 
+inline constexpr std::string_view cannot_be_undone = "this removal cannot be undone, because ";  // begins a 409
+
 // Returns the value of a Result, or throws its error as an ApiError.
 auto value_or_throw(auto result, unsigned status, const std::string& prefix = "") {
     if (!result) throw ApiError(status, prefix + result.error().text);

@@ -1,24 +1,16 @@
 #include "admin/explanations.hpp"
 
+#include "admin/reply_advice.hpp"
 #include "submission/repair.hpp"
 
 namespace waypost::admin {
 namespace {
-
-std::string held_by(const ApiCall& call, const Suspension& suspension, std::string_view how = "suspended") {
-    return fmt::format("was {} by {} {}{}", how, suspension.by, ago(call, suspension.at),
-                       suspension.reason.empty() ? "" : ": " + suspension.reason);
-}
 
 std::string next_attempt(const ApiCall& call, Time time) {
     if (call.control() == nullptr) return "It is tried again when the server is started.";
     return time == never || time <= call.now()
                ? "It is being tried again now."
                : fmt::format("The next attempt is in {}.", rough_duration(time - call.now()));
-}
-
-std::string sentence(std::string text) {
-    return text.ends_with('.') ? text : text + '.';
 }
 
 std::string first_recipient(const Row& message) {
@@ -58,6 +50,15 @@ Explanation explain_backlog(const ApiCall& call, QueueOverview& overview, const 
 
 }  // namespace
 
+std::string sentence(std::string text) {
+    return text.ends_with('.') ? text : text + '.';
+}
+
+std::string held_by(const ApiCall& call, const Suspension& suspension, std::string_view how) {
+    return fmt::format("was {} by {} {}{}", how, suspension.by, ago(call, suspension.at),
+                       suspension.reason.empty() ? "" : ": " + suspension.reason);
+}
+
 Time time_of(const Row& row, std::string_view key) {
     return parse_time(text_of(row, key)).value_or(never);
 }
@@ -78,6 +79,19 @@ Explanation explain_queue(const ApiCall& call, const QueueRecord& queue) {
                             rough_duration(std::max(queue.next_retry - call.now(), Duration(1s))),
                             rfc3339(queue.next_retry).substr(0, 19)),
                 "Wait. If the provider allows more, raise the rate and run `waypost config reload`."};
+
+    if (queue.cause == Cause::stalled)
+        return {
+            fmt::format("Queue {} has stalled: {}.", queue.id, queue.last_error),
+            fmt::format("`waypost probe {0}` shows where its next hop stops answering. Repair that host; then `waypost "
+                        "queue retry {0}` starts the hanging deliveries afresh.",
+                        id)};
+    if (queue.failures == 0)
+        return {sentence(fmt::format("The next hop of queue {} defers its mail: {}", queue.id, queue.last_error)),
+                fmt::format("{} Then `waypost queue retry {}` ends the wait.",
+                            advice_on(call, queue.id, queue.last_error,
+                                      "If that does not pass, put right what it complains of."),
+                            id)};
 
     const auto hop = call.settings().categorizer.table.hop_of(queue.id);
     const auto probe = fmt::format("`waypost probe {}` tries each step", id);
@@ -120,15 +134,17 @@ Explanation explain_queue(const ApiCall& call, const QueueRecord& queue) {
     return {fmt::format("Queue {} {}: {} {} {}. {}", queue.id, problem, sentence(queue.last_error),
                         queue.failures == 1 ? "That was" : pluralize(queue.failures, "attempt") + " failed, the last",
                         ago(call, queue.last_retry), next_attempt(call, queue.next_retry)),
-            fmt::format("{}. Then `waypost queue retry {}` ends the wait.", advice, id)};
+            fmt::format("{} Then `waypost queue retry {}` ends the wait.",
+                        advice_on(call, queue.id, queue.last_error, advice + '.'), id)};
 }
 
-Explanation explain_account_refusal(std::string_view queue, const std::string& reply) {
+Explanation explain_account_refusal(const ApiCall& call, std::string_view queue, const std::string& reply) {
     return {fmt::format("The smart host of queue {} refuses one message after another, so they wait: {}", queue,
                         sentence(reply)),
-            fmt::format("Put right what it complains of, which is likely the account. Then `waypost queue retry {0}` "
+            fmt::format("{1} Then `waypost queue retry {0}` "
                         "tries what waits, and `waypost message restore --queue {0}` what has failed.",
-                        shell_word(queue))};
+                        shell_word(queue),
+                        advice_on(call, queue, reply, "Put right what it complains of, which is likely the account."))};
 }
 
 Explanation explain_queued(const ApiCall& call, QueueOverview& overview, const Row& message) {
@@ -145,6 +161,10 @@ Explanation explain_queued(const ApiCall& call, QueueOverview& overview, const R
                 "`waypost status` shows whether the directory answers, and `waypost queue show Submission` all jobs."};
         return explain_backlog(call, overview, queue);
     case Cause::in_delivery:
+        if (queue.cause == Cause::stalled) {
+            const auto [text, advice] = explain_queue(call, queue);
+            return {fmt::format("Its delivery began {} ago. {}", running_for(), text), advice};
+        }
         return {fmt::format("Queue {} has been delivering it for {}.{}", queue.id, running_for(),
                             error == "." ? "" : " The last attempt failed: " + error),
                 fmt::format("If that takes long, `waypost trace --filter \"queue -eq '{}'\"` shows the conversation.",
@@ -198,92 +218,19 @@ Explanation explain_queued(const ApiCall& call, QueueOverview& overview, const R
                             "itself. `waypost route {}` shows how "
                             "each connector was judged.",
                             first_recipient(message))};
+    case Cause::remote_deferred:
+        if (text_of(message, "status") == "ready" && !queue.site_throttle_reason.empty())
+            return explain_backlog(call, overview, queue);
+        break;
     default: break;
     }
-    if (queue.suspension || (text_of(message, "status") != "retry" && (queue.failures > 0 || queue.is_paced())))
+    if (queue.suspension || (text_of(message, "status") != "retry" && queue.cause != Cause::backlog))
         return explain_queue(call, queue);
     const auto refusal = overview.account_refusal(queue.id);
     return {fmt::format("It was deferred for {}: {} {}", first_recipient(message), error, waits),
-            !refusal.empty()
-                ? explain_account_refusal(queue.id, refusal).advice
-                : fmt::format("This often passes by itself. `waypost message retry {}` tries at once.", id)};
-}
-
-Explanation explain_refusal(const ApiCall& call, QueueOverview& overview, const Row& event) {
-    const auto detail = text_of(event, "detail"), client = text_of(event, "client_ip");
-    if (client.empty() && detail.starts_with("a file was deferred"))
-        return {sentence(fmt::format("It did not enter the queue at once, because {} {}",
-                                     ago(call, time_of(event, "time")), detail)),
-                "The file is tried at least once a minute. `waypost status` shows whether it still waits; remove it to "
-                "cancel it."};
-    if (client.empty() && detail.starts_with("a file"))
-        return {sentence(fmt::format("It never entered the queue, because {} {}", ago(call, time_of(event, "time")),
-                                     detail)),
-                "Correct the file or the setting that refused it, and give the file its old ending again."};
-    // Match only the start of a refusal, because the rest may contain an address that the client chose.
-    const auto begins = [&](std::string_view text) { return detail.starts_with(text); };
-    const auto reload = [](std::string_view change) {
-        return fmt::format("{} and run `waypost config reload`.", change);
-    };
-    std::string advice =
-        client.empty() ? "The program must send it again."
-                       : fmt::format("`waypost trace --filter \"client_ip -eq '{}'\"` shows its next attempt.", client);
-    if (begins("550 5.7.1 Relay access denied"))
-        advice = reload(
-            fmt::format("If this client may send to any domain, add {} to the listener's `relay_networks`", client));
-    if (begins("550 5.1.1"))
-        advice = reload(
-            "If the address is right, add it as a mailbox or an alias, or wherever its domain's recipients are "
-            "listed,");
-    if (begins("550 5.1.1") && detail.find("callout") != std::string::npos)
-        advice = "The callout host does not know the address. Once it does, it is asked again after `negative_cache`.";
-    if (begins("550 5.7.2 ")) advice = reload("If this sender may write to the group, add it to the group's `senders`");
-    if (begins("451 4.4.3")) advice = "`waypost status` shows whether the directory or the callout host still fails.";
-    if (begins("552 5.3.4")) advice = reload("To allow this size, raise the limit under [limits]");
-    if (begins("the TLS") || begins("530 5.7.0 Must"))
-        advice =
-            "The client must use TLS 1.2 or later unless `tls_min` is lower, trust this server's certificate, and be "
-            "set to the listener's kind "
-            "of TLS. " +
-            advice;
-    if (begins("530 5.7.0 Auth"))
-        advice = "The listener needs a login; give the client one, or name it in a [[client]].";
-    if (begins("535 5.7.8") || begins("454 4.7.0 Too many"))
-        advice = "Correct the name and password in the client, or set them with `waypost user add`.";
-    if (begins("538 "))
-        advice = reload("Turn on TLS in the client, or give it a listener with `auth_without_tls = true`");
-    if (begins("553 5.7.1 Not permitted")) advice = reload("If it may use that address, add it to its `senders`");
-    if (begins("550 5.7.1 Not permitted"))
-        advice = reload("If it may write to outsiders, set its `recipients` to \"any\"");
-    if (begins("451 4.7.0 Rate")) advice = reload("If that much mail is wanted, raise the rate");
-    if (begins("554 5.7.0")) advice = reload(fmt::format("If it may send, add {} to a [[client]]", client));
-    if (begins("554 5.7.1")) advice = "The block has since been lifted.";
-    for (const auto& block : begins("554 5.7.1") ? overview.blocks() : std::vector<receive::ClientBlock>{})
-        if (block.covers(client, ""))
-            advice = fmt::format("It {}. `waypost unblock {}` lets it in again.", held_by(call, block.order, "blocked"),
-                                 block.target);
-    if (begins("554 5.7.1 Listed by"))
-        advice = "The client's owner must have it taken off that list, which is among the listener's `block_lists`.";
-    if (begins("554 5.5.0 Commands"))
-        advice = reload("Spam programs do that. If it is a device of yours, name it in a [[client]]");
-    if (begins("550 5.7.23") || begins("550 5.7.26"))
-        advice =
-            "The mail is forged, was forwarded, or its domain's records are wrong; `waypost spf` tries SPF. The "
-            "listener's `enforce` says what is refused.";
-    if (begins("451 4.7.24") || begins("451 4.7.26"))
-        advice = "The sender tries again. If it happens for many domains, check the DNS servers.";
-    if (begins("550 5.1.1 The SRS"))
-        advice = "It is forged, older than `max_age`, or made with a secret that is no longer in `secret_file`.";
-    if (begins("452 4.3.1") || begins("451 4.3.0") || begins("421 4.3.2"))
-        advice = "`waypost status` shows whether the server is still refusing mail, and why.";
-    for (const auto& milter : call.config().submission.milters)
-        if (detail.ends_with("); " + milter.label()))
-            advice = fmt::format("The log and the settings of {} tell why it decided so.", milter.label());
-    if (begins("451 4.7.1 A filter is not")) advice = "`waypost status` shows whether the milter still fails.";
-    return {fmt::format("{} was refused {}: {} The mail was never accepted.",
-                        client.empty() ? "A program" : "Client " + client, ago(call, time_of(event, "time")),
-                        sentence(detail)),
-            advice};
+            !refusal.empty() ? explain_account_refusal(call, queue.id, refusal).advice
+                             : fmt::format("{} `waypost message retry {}` tries at once.",
+                                           advice_on(call, queue.id, error, "This often passes by itself."), id)};
 }
 
 }  // namespace waypost::admin

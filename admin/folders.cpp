@@ -67,7 +67,7 @@ void require_unused_remotely(const ApiCall& call, const routing::PathTable& path
         const auto has_it = [&](const auto& pattern) { return pattern.specificity(address.domain()) > 0; };
         if (std::ranges::none_of(home.domains, has_it)) continue;
         const auto route = call.config().organization.topology.find(server) != nullptr
-                               ? get_remote(call, server, "route", "address", address.text())
+                               ? get_remote(call, server, "route", {{"address", address.text()}})
                                : Error{"it is no [[server]] here"};
         const auto recipients = route ? JsonFields(*route).list("recipients") : json::array();
         if (recipients.empty())

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "admin/overview.hpp"
+#include "admin/search_text.hpp"
 
 namespace waypost::admin {
 
@@ -10,6 +11,7 @@ void list_queues(ApiCall& call);
 void show_queue(ApiCall& call);
 void command_queues(ApiCall& call, queues::Verb verb);
 void digest(ApiCall& call);
+void select_queues(QueueOverview& overview, const storage::SearchRequest& search, const storage::RowSink& sink);
 
 // messages.cpp
 void list_messages(ApiCall& call);
@@ -18,9 +20,9 @@ void command_messages(ApiCall& call, queues::Verb verb);
 void export_messages(ApiCall& call);
 void show_headers(ApiCall& call);
 // Selects solutions on the calling thread and sends them to the engine a page at a time, so that mail keeps flowing.
-// Stops early if the client disconnects. Returns the number changed.
-std::size_t apply_to_all(ApiCall& call, QueueOverview& overview, const storage::MessageScope& scope,
-                         const queues::OperatorCommand& command, std::size_t* in_delivery = nullptr);
+// Stops early if the client disconnects.
+queues::MessageCounts apply_to_all(ApiCall& call, QueueOverview& overview, const storage::MessageScope& scope,
+                                   const queues::OperatorCommand& command);
 
 // sending.cpp
 void send_message(ApiCall& call);
@@ -35,6 +37,8 @@ void search_events(const ApiCall& call, const storage::SearchRequest& search, co
 
 // why.cpp, status.cpp, trace.cpp
 void why(ApiCall& call);
+SearchText search_text_of(const ApiCall& call);      // the argument `text`
+void put_first(const SearchText& wanted, Row& row);  // among `recipients`, since a table shows only one
 void status(ApiCall& call);
 void trace(ApiCall& call);
 
@@ -43,6 +47,8 @@ void metrics(ApiCall& call);
 void flow(ApiCall& call);
 void list_alerts(ApiCall& call);
 void list_fields(ApiCall& call);
+void filter_for_text(ApiCall& call);
+void count_matches(ApiCall& call);
 void show_caller(ApiCall& call);
 
 // dry_run.cpp, routes.cpp

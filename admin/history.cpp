@@ -10,7 +10,40 @@ void search_events(const ApiCall& call, const storage::SearchRequest& search, co
     storage::search_tracking(call.config().folder.tracking(), call.now() - call.config().tracking.keep, search, sink);
 }
 
+namespace {
+
+// Like `why`, a search by text covers the whole organisation.
+void track_text(ApiCall& call) {
+    const auto& view = storage::event_view();
+    const auto& topology = call.config().organization.topology;
+    const auto wanted = search_text_of(call);
+    auto search = call.search(view.fields());
+    search.filter = {.operands = {std::move(search.filter), wanted.filter(view)}};
+    const auto show = [&](Row event) {
+        if (!topology.is_alone()) event.emplace("server", topology.server);
+        put_first(wanted, event);
+        return call.emit(std::move(event));
+    };
+    auto others = search_other_servers(call, "events");
+    if (others.empty()) return search_events(call, search, show);
+
+    storage::TempTable all(view.fields());
+    search_events(call, search, [&](const Row& event) {
+        all.add(event);
+        return true;
+    });
+    for (auto& [server, events] : others)
+        for (const auto& event : events ? std::span(*events) : std::span<Row>()) all.add(event);
+    if (search.sort.empty()) search.sort = {{*find_field(view.fields(), "time")}};
+    all.select({.sort = search.sort, .limit = search.limit}, show);
+    for (const auto& [server, events] : others)
+        if (!events) throw ApiError(502, fmt::format("{} could not be asked: {}", server, events.error().text));
+}
+
+}  // namespace
+
 void track(ApiCall& call) {
+    if (call.find("text")) return track_text(call);
     const auto& view = storage::event_view();
     auto search = call.search(view.fields());
     const auto id = call.find("id");
@@ -33,7 +66,8 @@ void track(ApiCall& call) {
         for (const auto& event : *events) call.emit(event);
     }
     if (id && !narrowed && !call.has_begun())
-        throw ApiError(404, fmt::format("tracking has no message {}", printable(*id)));
+        throw ApiError(404, fmt::format("tracking {}has no message {}",
+                                        call.config().tracking.enabled ? "" : "is off, and ", printable(*id)));
 }
 
 void purge_tracking(ApiCall& call) {

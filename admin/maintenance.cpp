@@ -36,7 +36,8 @@ std::size_t suspend_mail_of(ApiCall& call, const receive::ClientBlock& block, st
     for (const auto& group : overview.reader().digest({}, *find_field(view.fields(), field))) {
         const auto source = text_of(group, "value");
         if (block.covers(source, source) || std::ranges::count(logins, source) != 0)
-            count += apply_to_all(call, overview, {.filter = view.where(field, source)}, command);
+            count += static_cast<std::size_t>(
+                apply_to_all(call, overview, {.filter = view.where(field, source)}, command).solutions.count);
     }
     return count;
 }

@@ -17,7 +17,7 @@ ApiError unknown_message(const std::string& id, std::string_view where) {
 
 // Fails unless every id exists, so that a typo cannot leave a command half done.
 void require_targets(const ApiCall& call, QueueOverview& overview, const storage::MessageScope& scope) {
-    if (!call.arguments().contains("ids") && !call.find("filter") && !call.find("queue"))
+    if (!call.arguments().contains("ids") && !call.find("filter") && !call.find("queue") && !call.has("recipient"))
         throw ApiError(400, "name the messages, by their ids or with --filter or --queue");
     if (scope.ids.empty() || call.flag("if_present")) return;
     // The ids are sorted. Check them in batches, since there may be a million.
@@ -72,32 +72,77 @@ std::string export_one(ApiCall& call, storage::QueueReader& reader, std::span<co
     }
 }
 
+// `parts` picks among the finished solutions of one message, each as "ID FIRST-RECIPIENT". A filter on recipients
+// picks within a solution, so that those who were not chosen stay as they are.
+void choose_recipients(storage::QueueReader& reader, const Filter& filter, const std::set<std::string>& parts,
+                       const std::vector<SolutionKey>& keys, queues::MessageSelection& targets) {
+    const auto fields = storage::message_view().fields();
+    const bool by_recipient =
+        filter.tests(*find_field(fields, "recipient")) || filter.tests(*find_field(fields, "recipient_domain"));
+    if (parts.empty() && !by_recipient) return;
+    targets.only.emplace();
+    for (const auto& key : keys) {
+        if (const auto named = parts.lower_bound(key.id); named != parts.end() && named->starts_with(key.id)) {
+            const auto found = reader.solution(key, false);
+            if (!found || found->solution.recipients.empty() ||
+                !parts.contains(key.id + ' ' + found->solution.recipients[0].address.text()))
+                continue;
+        }
+        targets.only->insert(key);
+        if (auto chosen = by_recipient ? reader.recipients_matching(key, filter) : std::set<std::string>();
+            !chosen.empty())
+            targets.recipients[key] = std::move(chosen);
+    }
+}
+
+// Why the removal of these messages could not be undone; empty if it could.
+std::string obstacle_to_undo(const ApiCall& call, QueueOverview& overview, const storage::MessageScope& scope) {
+    const auto& [time, size] = call.settings().removed;
+    if (time == Duration::zero() || size == 0) return "removed mail is not kept, as `keep` or `size` under [undo] says";
+    std::int64_t bytes = 0;
+    for (const auto* queue : overview.listed()) bytes += queue->totals.bytes;
+    if (std::cmp_greater(bytes, size)) bytes = overview.reader().totals(scope).bytes;
+    if (std::cmp_less_equal(bytes, size)) return {};
+    return fmt::format("the mail has {}, and only {} are kept, as `size` under [undo] says",
+                       rough_size(static_cast<std::uint64_t>(bytes)), rough_size(size));
+}
+
+// The messages of a restore that are still in an attempt, so that their removal can be cancelled instead.
+storage::MessageScope pending_removals(const QueueOverview& overview, storage::MessageScope scope) {
+    const auto wanted = std::exchange(scope.ids, {});
+    for (const auto& [key, activity] : overview.snapshot().activities)
+        if (!activity.removal.empty() && (scope.ids.empty() || scope.ids.back() != key.id) &&
+            (wanted.empty() || std::ranges::binary_search(wanted, key.id)))
+            scope.ids.push_back(key.id);
+    scope.queue.clear();
+    scope.filter = {.operands = {scope.filter, storage::message_view().where("stage", nullptr, Comparison::ne)}};
+    return scope;
+}
+
 }  // namespace
 
-std::size_t apply_to_all(ApiCall& call, QueueOverview& overview, const storage::MessageScope& scope,
-                         const queues::OperatorCommand& command, std::size_t* in_delivery) {
+queues::MessageCounts apply_to_all(ApiCall& call, QueueOverview& overview, const storage::MessageScope& scope,
+                                   const queues::OperatorCommand& command) {
     const bool whole_messages = scope.filter.kind == Filter::Kind::all && scope.filter.operands.empty();
-    std::size_t count = 0;
+    const auto listed = call.list("parts");
+    const std::set<std::string> parts(listed.begin(), listed.end());
+    queues::MessageCounts counts;
+    const auto so_far = [&] { return pluralize(counts.solutions.count, "message"); };
     overview.reader().for_each_page(scope, [&](const std::vector<SolutionKey>& keys) {
-        if (call.abandoned()) throw ApiError(500, fmt::format("interrupted after {}", pluralize(count, "message")));
+        if (call.abandoned()) throw ApiError(500, "interrupted after " + so_far());
         queues::MessageSelection targets{.queue = scope.queue};
         for (const auto& key : keys)
             if (targets.ids.empty() || targets.ids.back() != key.id) targets.ids.push_back(key.id);
         for (const auto& id : targets.ids) call.audit_id(id);
         if (!whole_messages) targets.only.emplace(keys.begin(), keys.end());
+        if (command.verb == Verb::restore || command.verb == Verb::replay)
+            choose_recipients(overview.reader(), scope.filter, parts, keys, targets);
         const auto changed = call.server().command_messages(targets, command);
-        if (!changed)
-            throw ApiError(500, fmt::format("stopped after {}: {}", pluralize(count, "message"), changed.error().text));
-        count += *changed;
-        for (const auto& key : keys) {
-            const auto active = overview.snapshot().activities.find(key);
-            if (in_delivery != nullptr && active != overview.snapshot().activities.end() &&
-                active->second.stage == "delivery")
-                ++*in_delivery;
-        }
-        call.report_progress({{"count", count}});
+        if (!changed) throw ApiError(500, fmt::format("stopped after {}: {}", so_far(), changed.error().text));
+        counts += *changed;
+        call.report_progress({{"count", counts.solutions.count}});
     });
-    return count;
+    return counts;
 }
 
 void list_messages(ApiCall& call) {
@@ -149,13 +194,27 @@ void command_messages(ApiCall& call, Verb verb) {
     if (verb == Verb::remove && holds_finished_mail(scope.queue) && !command.purge)
         throw ApiError(400, "finished mail can only be erased, with --purge");
     scope.finished_too = command.purge;
-    require_targets(call, overview, scope);
-    std::size_t in_delivery = 0;
-    const auto count = has_empty_id_list(call, scope) ? 0 : apply_to_all(call, overview, scope, command, &in_delivery);
-    call.outcome = pluralize(count, "message");
-    Row result{{"count", count}};
-    if (in_delivery > 0 && (verb == Verb::suspend || verb == Verb::remove || verb == Verb::redirect))
-        result["in_delivery"] = in_delivery;
+    const bool is_of_finished = verb == Verb::restore || verb == Verb::replay;
+    if (!is_of_finished && call.has("recipient")) throw ApiError(400, "only a restore or a replay can name recipients");
+    const bool has_targets = !has_empty_id_list(call, scope);
+    const auto pending =
+        verb == Verb::restore && has_targets ? pending_removals(overview, scope) : storage::MessageScope{};
+    auto required = scope;
+    std::erase_if(required.ids, [&](const auto& id) { return std::ranges::binary_search(pending.ids, id); });
+    require_targets(call, overview, required);
+    const auto obstacle =
+        verb == Verb::remove && has_targets && !command.purge ? obstacle_to_undo(call, overview, scope) : "";
+    if (!obstacle.empty() && call.flag("if_restorable")) throw ApiError(409, std::string(cannot_be_undone) + obstacle);
+
+    queues::MessageCounts counts;
+    if (!pending.ids.empty()) counts += apply_to_all(call, overview, pending, command);
+    if (has_targets) counts += apply_to_all(call, overview, scope, command);
+    call.outcome = pluralize(counts.solutions.count, "message");
+    Row result{{"count", counts.solutions.count}};
+    if (counts.in_delivery > 0 && (verb == Verb::suspend || verb == Verb::remove || verb == Verb::redirect))
+        result["in_delivery"] = counts.in_delivery;
+    if (counts.withdrawn_reports > 0) result["withdrawn_reports"] = counts.withdrawn_reports;
+    if (!obstacle.empty()) result["no_undo"] = obstacle;
     call.conclude(result);
 }
 

@@ -1,6 +1,6 @@
 // Metrics in Prometheus's text format. No label comes from mail, so the configuration bounds the number of series.
 #include "admin/handlers.hpp"
-#include "admin/health_snapshot.hpp"
+#include "admin/health/health.hpp"
 #include "lib/base/memory_budget.hpp"
 #include "lib/base/version.hpp"
 #include "monitor/monitor.hpp"
@@ -54,6 +54,16 @@ void add_counts(MetricsWriter& out, const monitor::MailCounters& counts) {
     out.add(counts.delivered, "_count");
 }
 
+void add_problems(MetricsWriter& out, const monitor::HealthSnapshot& health) {
+    constexpr auto severities = words("warning", "alerting", "critical");
+    std::map<std::string, std::size_t> counts;
+    for (const auto& problem : health.problems)
+        ++counts[fmt::format(R"({{cause="{}",severity="{}"}})", problem.cause,
+                             severities.at(static_cast<std::size_t>(problem.severity)))];
+    out.family("problems", "The problems that `waypost status` shows. `alerting` is a warning that raises an alert.");
+    for (const auto& [labels, count] : counts) out.add(count, labels);
+}
+
 void add_health(MetricsWriter& out, const monitor::HealthSnapshot& health, Time now) {
     const auto age = [now](Time since) { return since == never ? 0 : seconds(std::max(now - since, 0ms)); };
     const auto by_queue = [&](std::string_view name, std::string_view help, const auto& value_of) {
@@ -68,15 +78,13 @@ void add_health(MetricsWriter& out, const monitor::HealthSnapshot& health, Time 
              [&](auto& each) { return age(each.oldest); });
     out.family("connector_up", "Whether a connector or store takes mail.");
     for (const auto& [name, group] : health.groups)
-        if (group.is_transport) out.add(group.failure.empty(), label("connector", name));
+        if (group.is_transport) out.add(health.failure_of(name) == nullptr, label("connector", name));
     out.family("agent_oldest_job_age_seconds", "For how long an agent has had one message.");
     for (const auto& [name, since] : health.agents) out.add(age(since), label("agent", name));
-    Time suspended = health.oldest_suspended_message;
-    for (const auto& [name, since] : health.suspended_queues) suspended = std::min(suspended, since);
     out.family("oldest_suspension_age_seconds", "For how long a queue or message has been suspended.")
-        .add(age(suspended));
+        .add(age(health.oldest_suspension));
     out.family("back_pressure_level", "0 is none, 1 slows and 2 refuses the heaviest sources, and 3 refuses all.")
-        .add(static_cast<int>(health.pressure));
+        .add(static_cast<int>(health.pressure.level));
     out.family("credential_expiry_timestamp_seconds", "When a certificate, secret or token expires.");
     for (const auto& each : health.credentials)
         if (each.expires != never) out.add(each.expires.time_since_epoch() / 1s, label("credential", each.name));
@@ -85,7 +93,7 @@ void add_health(MetricsWriter& out, const monitor::HealthSnapshot& health, Time 
 }
 
 void add_organization(MetricsWriter& out, const config::Config& config, const monitor::HealthSnapshot& health) {
-    const auto lacks = [&](const char* cause) { return !health.problems.contains(cause); };
+    const auto lacks = [&](const char* cause) { return !health.has(cause); };
     if (!config.organization.topology.is_alone())
         out.family("groups_heard", "Whether each group has been heard from.").add(lacks("group_unheard"));
     if (config.folder_store) {
@@ -111,20 +119,18 @@ void add_organization(MetricsWriter& out, const config::Config& config, const mo
 void metrics(ApiCall& call) {
     ServerControl& server = call.server();
     QueueOverview overview(call);
-    const auto status = status_of(call, overview);
+    const auto health = health_of(call, overview);
     MetricsWriter out;
     out.family("build_info", "The version.").add(1, label("version", version()));
     out.family("start_time_seconds", "When the server was started.").add(server.started().time_since_epoch() / 1s);
     out.family("resident_memory_bytes", "Memory in use.").add(resident_memory());
-    out.family("healthy", "Whether mail is flowing, as `waypost status` judges it.")
-        .add(status.at("healthy").as_bool());
-    out.family("accepting", "Whether new mail is taken.").add(status.at("accepting").as_bool());
+    out.family("healthy", "Whether `waypost status` finds no critical problem.").add(health.healthy());
+    add_problems(out, health);
+    out.family("accepting", "Whether new mail is taken.").add(health.accepting);
     out.family("sessions", "Incoming SMTP sessions.").add(server.sessions().sessions());
     out.family("stage_messages", "Messages in each stage of `waypost status`. Some are in two.");
-    for (const auto& [stage, count] : status.at("stages").as_object())
-        out.add(count.to_number<std::int64_t>(), label("stage", stage));
+    for (const auto& [stage, count] : health.stages) out.add(count, label("stage", stage));
     add_counts(out, server.events().counts());
-    const auto health = health_of(call, overview, status);
     add_health(out, health, call.now());
     add_organization(out, call.config(), health);
     out.family("webhook_up", "Whether a webhook took its last request.");

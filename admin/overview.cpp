@@ -5,6 +5,8 @@
 namespace waypost::admin {
 namespace {
 
+constexpr std::size_t max_named_recipients = 400;
+
 QueueStatus status_of(const QueueOverview::QueueState& queue) {
     if (queue.suspension || queue.id == poison_queue) return QueueStatus::suspended;
     if (queue.waiting()) return QueueStatus::retry;
@@ -17,23 +19,56 @@ QueueOverview::QueueOverview(const ApiCall& call) : call_(call), reader_(call.co
     if (call.control() != nullptr) {
         snapshot_ = call.control()->snapshot();
     } else {
-        for (const auto& record : reader_.state().queues) snapshot_.queues.push_back({record});
+        for (const auto& record : reader_.state().queues) {
+            auto& state = snapshot_.queues.emplace_back(QueueState{record});
+            if (const auto* stall = records().stalls.find(record.id))
+                state.progress = queues::HopProgress::from(*stall);
+        }
+    }
+    for (const auto& state : snapshot_.queues) queues_[state.id] = state;
+    for (const auto& [key, activity] : snapshot_.activities) {
+        auto& progress = queue(activity.queue).progress;
+        if (activity.stage == "delivery")
+            progress.stalled_since = std::min(progress.stalled_since, std::max(activity.since, progress.last_taken));
     }
     std::vector<QueueRecord> records;
-    records.reserve(snapshot_.queues.size());
-    for (const auto& state : snapshot_.queues)
-        records.push_back(static_cast<const QueueRecord&>(queues_[state.id] = state));
+    records.reserve(queues_.size());
+    for (auto& [id, state] : queues_) {
+        settle_cause(state);
+        records.push_back(static_cast<const QueueRecord&>(state));
+    }
     std::vector<storage::QueueReader::Active> active;
     active.reserve(snapshot_.activities.size());
     for (const auto& [key, activity] : snapshot_.activities)
-        active.push_back({key, activity.stage, activity.agent, activity.since});
+        active.push_back({key, activity.stage, activity.agent, activity.since, activity.removal});
     reader_.overlay(records, active);
 
     for (const auto id : {submission_queue, unreachable_queue}) queue(std::string(id));
     for (const auto& hop : call.settings().categorizer.table.fixed_hops()) queue(hop.queue());
 }
 
-const QueueOverview::QueueState& QueueOverview::queue(const std::string& id) {
+// A queue has a cause of its own even while it is not waiting, if its host defers everything or gives no answer.
+void QueueOverview::settle_cause(QueueState& state) const {
+    if (state.failures > 0 || state.is_paced()) return;
+    state.cause = Cause::backlog;
+    const auto& [last_taken, stalled_since, refusals, senders] = state.progress;
+    if (state.totals.count == 0 || stalled_since == never) return;
+    const bool has_hung =
+        has_stalled(state) && state.active > 0 && call_.now() - refusals.last >= call_.settings().stall_time;
+    if (refusals.count > 0 && refusals.last >= stalled_since && !refusals.bounced && !has_hung) {
+        state.cause = Cause::remote_deferred;
+        state.last_error = refusals.outcome.text();
+    } else if (has_stalled(state)) {
+        state.cause = Cause::stalled;
+        state.last_error = "its next hop has taken no mail for " + rough_duration(call_.now() - stalled_since);
+    }
+}
+
+bool QueueOverview::has_stalled(const QueueState& state) const {
+    return state.totals.count > 0 && state.progress.stalled_since <= call_.now() - call_.settings().stall_time;
+}
+
+QueueOverview::QueueState& QueueOverview::queue(const std::string& id) {
     auto& state = queues_[id];
     state.id = id;
     return state;
@@ -104,7 +139,7 @@ Row QueueOverview::row_of(const QueueState& state, bool with_oldest) {
             {"active_count", state.active},
             {"size", state.totals.bytes},
             {"oldest", storage::to_json(with_oldest && state.totals.count > 0 ? reader_.oldest_in(state.id) : never)},
-            {"cause", text_or_null(state.failures > 0 || state.is_paced() ? name_of(state.cause) : "")},
+            {"cause", text_or_null(state.cause != Cause::backlog ? name_of(state.cause) : "")},
             {"last_error", text_or_null(state.last_error)},
             {"last_retry", storage::to_json(state.last_retry)},
             {"next_retry", storage::to_json(state.suspension ? never : state.next_retry)},
@@ -142,6 +177,12 @@ storage::MessageScope QueueOverview::scope() const {
     storage::MessageScope scope{.filter = call_.filter(storage::message_view().fields())};
     if (const auto written = call_.find("queue")) scope.queue = queue_id(*written);
     std::ranges::transform(call_.list("ids"), std::back_inserter(scope.ids), message_id_in);
+    Filter to_any{Filter::Kind::any};
+    for (const auto address : call_.list("recipient"))
+        to_any.operands.push_back(storage::message_view().where("recipient", std::string(trim(address))));
+    if (to_any.operands.size() > max_named_recipients)
+        throw ApiError(400, fmt::format("at most {} recipients can be named", max_named_recipients));
+    if (!to_any.operands.empty()) scope.filter = {.operands = {std::move(scope.filter), std::move(to_any)}};
     std::ranges::sort(scope.ids);
     scope.ids.erase(std::ranges::unique(scope.ids).begin(), scope.ids.end());
     return scope;

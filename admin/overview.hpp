@@ -18,7 +18,8 @@ public:
 
     // Submission, Unreachable, Poison if it holds mail, and then the next hops by name.
     std::vector<const QueueState*> listed() const;
-    const QueueState& queue(const std::string& id);  // adds an empty state for an unknown id
+    QueueState& queue(const std::string& id);         // adds an empty state for an unknown id
+    bool has_stalled(const QueueState& state) const;  // it has had mail for `stall_time`, and its next hop took none
 
     // The non-empty queues of shadow copies, each with the name of the server that owns the mail.
     std::vector<std::pair<std::string, const QueueState*>> copy_queues() const;
@@ -32,11 +33,13 @@ public:
     std::vector<receive::ClientBlock> blocks() { return receive::ClientBlock::in(records().blocks.all()); }
     std::string account_refusal(std::string_view queue);  // the smart host's reply that holds the queue, if any
 
-    // Built from the arguments `queue`, `filter` and `ids`.
+    // Built from the arguments `queue`, `filter`, `recipient` and `ids`.
     storage::MessageScope scope() const;
 
-private:
     const queues::EngineRecords& records();
+
+private:
+    void settle_cause(QueueState& state) const;
 
     const ApiCall& call_;
     storage::QueueReader reader_;

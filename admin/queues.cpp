@@ -9,24 +9,6 @@ void collect_fields(const Filter& filter, std::set<std::string_view>& names) {
     for (const auto& operand : filter.operands) collect_fields(operand, names);
 }
 
-// There may be very many queues, so load only the fields to filter and sort by, and build full rows only for results.
-void select_queues(QueueOverview& overview, const storage::SearchRequest& search, const storage::RowSink& sink) {
-    std::set<std::string_view> needed;
-    collect_fields(search.filter, needed);
-    for (const auto& ordering : search.sort) needed.insert(QueueOverview::queue_fields()[ordering.field].name);
-    auto listed = overview.listed();
-    if (needed.empty()) listed.resize(std::min(listed.size(), search.limit));
-
-    storage::TempTable scratch(QueueOverview::queue_fields());
-    for (const auto* queue : listed) {
-        auto whole = overview.row_of(*queue, needed.contains("oldest"));
-        Row row{{"id", queue->id}};
-        for (const auto name : needed) row[name] = std::move(whole[name]);
-        scratch.add(row);
-    }
-    scratch.select(search, [&](const Row& row) { return sink(overview.row_of(overview.queue(text_of(row, "id")))); });
-}
-
 std::string unfinished_queue(const QueueOverview& overview, std::string_view written) {
     auto id = overview.queue_id(written);
     if (holds_finished_mail(id))
@@ -48,6 +30,24 @@ json::array jobs_in(const QueueOverview& overview, const std::string& queue) {
 }
 
 }  // namespace
+
+// There may be very many queues, so load only the fields to filter and sort by, and build full rows only for results.
+void select_queues(QueueOverview& overview, const storage::SearchRequest& search, const storage::RowSink& sink) {
+    std::set<std::string_view> needed;
+    collect_fields(search.filter, needed);
+    for (const auto& ordering : search.sort) needed.insert(QueueOverview::queue_fields()[ordering.field].name);
+    auto listed = overview.listed();
+    if (needed.empty()) listed.resize(std::min(listed.size(), search.limit));
+
+    storage::TempTable scratch(QueueOverview::queue_fields());
+    for (const auto* queue : listed) {
+        auto whole = overview.row_of(*queue, needed.contains("oldest"));
+        Row row{{"id", queue->id}};
+        for (const auto name : needed) row[name] = std::move(whole[name]);
+        scratch.add(row);
+    }
+    scratch.select(search, [&](const Row& row) { return sink(overview.row_of(overview.queue(text_of(row, "id")))); });
+}
 
 void list_queues(ApiCall& call) {
     const auto search = call.search(QueueOverview::queue_fields());
@@ -83,7 +83,8 @@ void command_queues(ApiCall& call, queues::Verb verb) {
     const queues::OperatorCommand command{.verb = verb,
                                           .by = call.user(),
                                           .reason = printable(call.find("reason").value_or(""), 1_KB),
-                                          .dry_run = call.flag("dry_run")};
+                                          .dry_run = call.flag("dry_run"),
+                                          .undo = call.flag("undo")};
     std::size_t messages = 0;
     for (const auto& id : ids) messages += value_or_throw(server.command_queue(id, command), 409);
     call.outcome = fmt::format("{} with {}", pluralize(ids.size(), "queue"), pluralize(messages, "message"));

@@ -1,5 +1,7 @@
 #include "admin/remote.hpp"
 
+#include <future>
+
 #include "admin/identities.hpp"
 #include "delivery/peer_client.hpp"
 #include "lib/model/ids.hpp"
@@ -38,6 +40,15 @@ std::optional<std::string> server_in_identities(const ApiCall& call) {
         if (name) break;
     }
     return name;
+}
+
+Result<std::vector<Row>> rows_in(const Result<json::value>& answer) {
+    if (!answer) return answer.error();
+    if (!answer->is_array()) return Error{printable(JsonFields(*answer).text("error"))};
+    std::vector<Row> rows;
+    for (const auto& each : answer->get_array())
+        if (each.is_object() && each.get_object().contains("recipients")) rows.push_back(each.get_object());
+    return rows;
 }
 
 class Response final : public HttpResponse {
@@ -87,11 +98,12 @@ void forward(const ApiCall& call, const routing::ServerEntry& server, const Http
             502, fmt::format("{} gives no answer: {}", server.name, done ? "it said nothing" : done.error().text));
 }
 
-Result<json::value> get_remote(const ApiCall& call, const std::string& server, const std::string& path,
-                               const std::string& argument, const std::string& value) {
+Result<json::value> get_remote(const ApiCall& call, const std::string& server, const std::string& path, Query query) {
+    HttpRequest request{"GET", "/api/v1/" + path, {query.begin(), query.end()}};
+    request.query.emplace("server", server);
     std::string body;
     const auto done = send(
-        call, server, {"GET", "/api/v1/" + path, {{argument, value}}}, 20s, [](unsigned) {},
+        call, server, request, 20s, [](unsigned) {},
         [&](std::string_view bytes) { return (body += bytes).size() < 64_MB; });
     if (!done) return done.error();
     return JsonFields::parse(body);
@@ -112,13 +124,26 @@ std::optional<NextServer> next_server_in(const ApiCall& call, std::string_view t
 
 Result<std::vector<Row>> rows_from(const ApiCall& call, const NextServer& onward, const std::string& path,
                                    const std::string& argument) {
-    const auto answer = get_remote(call, onward.server, path, argument, onward.id);
-    if (!answer) return answer.error();
-    if (!answer->is_array()) return Error{printable(JsonFields(*answer).text("error"))};
-    std::vector<Row> rows;
-    for (const auto& each : answer->get_array())
-        if (each.is_object() && each.get_object().contains("recipients")) rows.push_back(each.get_object());
-    return rows;
+    return rows_in(get_remote(call, onward.server, path, {{argument, onward.id}}));
+}
+
+std::map<std::string, Result<std::vector<Row>>> search_other_servers(const ApiCall& call, const std::string& path) {
+    const auto& topology = call.config().organization.topology;
+    if (call.find("server") || topology.is_alone()) return {};
+    Query query;
+    for (const auto& [name, argument] : call.arguments()) query[name] = argument.text;
+    std::map<std::string, std::future<Result<json::value>>> asked;
+    for (const auto& server : topology.servers)
+        if (server.name != topology.server && call.control() != nullptr)
+            asked[server.name] = std::async(std::launch::async, get_remote, std::cref(call), server.name, path, query);
+    std::map<std::string, Result<std::vector<Row>>> answers;
+    for (const auto& server : topology.servers) {
+        if (server.name == topology.server) continue;
+        auto rows = asked.empty() ? Error{"this server is not running"} : rows_in(asked.at(server.name).get());
+        if (!rows && rows.error().text.starts_with(nothing_known)) rows = std::vector<Row>();
+        answers.emplace(server.name, std::move(rows));
+    }
+    return answers;
 }
 
 void serve_remote_command(const std::string& peer, std::string_view payload, const Write& write, const Handle& handle) {

@@ -6,15 +6,21 @@
 
 namespace waypost::admin {
 
+inline constexpr std::string_view nothing_known = "nothing is known";  // how the 404 of `why` begins
+
 // Returns the server that the request names, or null for this one. Throws ApiError for an unknown name.
 const routing::ServerEntry* other_server(const ApiCall& call);
 
 void forward(const ApiCall& call, const routing::ServerEntry& server, const HttpRequest& request,
              HttpResponse& response);
 
-// Sends a GET with one argument. An error response from the remote API is returned as a value.
-Result<json::value> get_remote(const ApiCall& call, const std::string& server, const std::string& path,
-                               const std::string& argument, const std::string& value);
+// Sends a GET, which that server answers alone. An error response from the remote API is returned as a value.
+using Query = std::map<std::string, std::string>;
+Result<json::value> get_remote(const ApiCall& call, const std::string& server, const std::string& path, Query query);
+
+// Repeats this call's search on all other servers at once, unless it names a server. One that knows nothing has no
+// rows.
+std::map<std::string, Result<std::vector<Row>>> search_other_servers(const ApiCall& call, const std::string& path);
 
 // The server that a message was passed to, and its id there, as named in a tracking event or a finding.
 struct NextServer {

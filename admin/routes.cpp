@@ -1,6 +1,8 @@
 // `config preview`, `dns` and `probe`: where mail would go, and whether the next hop is reachable. No mail is sent.
 #include "admin/handlers.hpp"
+#include "categorizer/ldap_directory.hpp"
 #include "delivery/diagnosis.hpp"
+#include "submission/milter_connection.hpp"
 
 namespace waypost::admin {
 namespace {
@@ -29,10 +31,42 @@ NextHop hop_to_probe(const ApiCall& call) {
         throw ApiError(400, fmt::format("connector {0} delivers by MX, so name a domain too: {0}/example.org", target));
     }
     if (target.find('.') == std::string::npos)
-        throw ApiError(404, fmt::format("'{}' is no connector, store or domain", printable(target)));
+        throw ApiError(404, fmt::format("'{}' is no connector, store, directory, milter or domain", printable(target)));
     const auto domain = domain_in(target);
     const auto route = table.route({domain});
     return std::holds_alternative<NextHop>(route) ? std::get<NextHop>(route) : hop_by_mx(call, domain);
+}
+
+// Directories and milters may be named with their kind, in case a connector has the same name.
+bool probe_service(ApiCall& call) {
+    const auto target = call.text("target");
+    const auto& categorizer = call.settings().categorizer;
+    if (categorizer.table.hop_of(target) || categorizer.table.connector(target) != nullptr) return false;
+    const auto is_target = [&](const std::string& label) {
+        return iequals(target, label) || iequals(target, split_once(label, ' ').second);
+    };
+    const auto report = [&](const std::string& label, std::string_view stage, const std::string& error,
+                            std::string_view success) {
+        call.emit({{"host", label},
+                   {"stage", error.empty() ? "ready" : stage},
+                   {"ok", error.empty()},
+                   {"detail", printable(error.empty() ? success : error)}});
+    };
+    for (const auto& ldap : categorizer.directory->ldap) {
+        const auto label = "directory " + ldap->settings().name;
+        if (!is_target(label)) continue;
+        LdapPool own(ldap->settings().access);
+        own.check(ldap->settings().base);
+        report(label, "search", own.outage().value_or(Outage{}).error, "can be searched");
+        return true;
+    }
+    for (const auto& milter : call.config().submission.milters) {
+        if (!is_target(milter.label())) continue;
+        const auto answer = submission::probe_milter(call.config().submission, milter);
+        report(milter.label(), "connect", answer ? "" : answer.error().text, "answers as a milter");
+        return true;
+    }
+    return false;
 }
 
 }  // namespace
@@ -88,6 +122,7 @@ void look_up(ApiCall& call) {
 }
 
 void probe(ApiCall& call) {
+    if (probe_service(call)) return;
     const auto hop = hop_to_probe(call);
     if (hop.transport->is_on_disk())
         throw ApiError(400, fmt::format("store {} is a Maildir, so there is no host to probe", hop.transport->name));

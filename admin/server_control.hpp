@@ -27,7 +27,11 @@ class LocalSubmitter;
 
 namespace waypost::admin {
 
-inline constexpr std::string_view reload_outage = "config reload";
+struct FailedReload {
+    Time time;
+    std::string error;
+    bool follows_edit = false;  // if so, taking the edit back mends it
+};
 
 class ServerControl {
 public:
@@ -36,13 +40,14 @@ public:
     virtual std::shared_ptr<const config::Config> config() const = 0;
     // Returns the warnings. Throws ConfigError and keeps the old configuration if the new one is invalid.
     virtual std::vector<std::string> reload() = 0;
+    virtual std::shared_ptr<const FailedReload> failed_reload() const = 0;  // null after one that worked
 
     // Also commits pending changes, so that a database reader sees them.
     virtual queues::EngineSnapshot snapshot() = 0;
 
     virtual Result<std::size_t> command_queue(const std::string& queue, const queues::OperatorCommand& command) = 0;
-    virtual Result<std::size_t> command_messages(const queues::MessageSelection& targets,
-                                                 const queues::OperatorCommand& command) = 0;
+    virtual Result<queues::MessageCounts> command_messages(const queues::MessageSelection& targets,
+                                                           const queues::OperatorCommand& command) = 0;
 
     // Without `order`, lifts the block.
     virtual Result<Done> set_block(const std::string& target, const std::optional<Suspension>& order) = 0;

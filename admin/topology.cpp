@@ -1,6 +1,7 @@
 // `waypost topology`: the link table, plus this server's local view of its own group. Also `topology ignore` and
 // `takeover`, which deal with a server that does not answer.
 #include "admin/handlers.hpp"
+#include "admin/health/health.hpp"
 #include "cluster/cluster.hpp"
 
 namespace waypost::admin {
@@ -24,10 +25,11 @@ json::array names_in(const GroupRecord& group, AdvertKind kind) {
 class TopologyReport {
 public:
     explicit TopologyReport(const ApiCall& call)
-        : call_(call),
-          topology_(call.config().organization.topology),
+        : topology_(call.config().organization.topology),
           state_(call.control() != nullptr ? call.control()->cluster_state()
-                                           : cluster::ClusterState::stored_for(call.config().organization)) {}
+                                           : cluster::ClusterState::stored_for(call.config().organization)),
+          overview_(call),
+          health_(health_of(call, overview_)) {}
 
     Row report() const {
         json::array groups, servers;
@@ -62,13 +64,17 @@ private:
 
     json::value describe(const GroupRecord& group) const {
         const bool cut_off = group.name == topology_.group && !state_.etcd_error.empty();
+        const auto reachable = reachable_groups();
         json::array members, connectors;
         for (const auto& member : group.members) {
             const auto reason = disconnect_reason(member, group.name == topology_.group);
-            members.push_back({{"name", member.name},
-                               {"connected", reason.empty()},
-                               {"draining", member.draining},
-                               {"reason", text_or_null(reason)}});
+            members.push_back(
+                {{"name", member.name},
+                 {"connected", reason.empty()},
+                 {"draining", member.draining},
+                 {"reason", text_or_null(reason)},
+                 {"doubt",
+                  text_or_null(reason.empty() ? doubt_about(member.name, reachable.contains(group.name)) : "")}});
         }
         std::map<std::pair<AdvertKind, std::string>, std::vector<const Advertisement*>> by_name;
         for (const auto& advert : group.adverts)
@@ -83,6 +89,32 @@ private:
                 {"connectors", std::move(connectors)},
                 {"domains", names_in(group, AdvertKind::domain)},
                 {"stores", names_in(group, AdvertKind::store)}};
+    }
+
+    bool is_up(const Advertisement& advert) const {
+        const auto* link = advert.server == topology_.server ? state_.link_monitor.find(advert.name) : nullptr;
+        return advert.up && (link == nullptr || link->up());
+    }
+
+    std::set<std::string> reachable_groups() const {
+        std::set reached{topology_.group};
+        for (std::vector waiting{topology_.group}; !waiting.empty();) {
+            const auto* group = state_.table.find(waiting.back());
+            waiting.pop_back();
+            for (const auto& advert : group != nullptr ? std::span(group->adverts) : std::span<const Advertisement>())
+                if (advert.kind == AdvertKind::group && is_up(advert) && reached.insert(advert.to).second)
+                    waiting.push_back(advert.to);
+        }
+        return reached;
+    }
+
+    // A server that has stopped cannot publish that, so its group's record goes on listing it as connected.
+    std::string doubt_about(const std::string& member, bool is_group_reachable) const {
+        if (member == topology_.server) return health_.running ? "" : "it is not running";
+        if (const auto contact = state_.contacts.find(member);
+            contact != state_.contacts.end() && !contact->second.error.empty())
+            return "it does not answer: " + contact->second.error;
+        return is_group_reachable ? "" : "no working link leads to its group";
     }
 
     std::string disconnect_reason(const routing::GroupMember& member, bool is_own_group) const {
@@ -102,9 +134,11 @@ private:
         json::array servers;
         std::uint64_t flaps = 0;
         bool up = false;
+        const monitor::Problem* problem = nullptr;
         for (const Advertisement* advert : adverts) {
             const auto* link = advert->server == topology_.server ? state_.link_monitor.find(advert->name) : nullptr;
             up |= advert->up;
+            if (advert->server == topology_.server) problem = health_.failure_of(advert->name);
             flaps += link != nullptr ? link->flaps : advert->flaps;
             servers.push_back({{"name", advert->server},
                                {"state", state_of(advert->up)},
@@ -120,21 +154,22 @@ private:
                 {"domains", json_list(first.domains)},
                 {"hosts", json_list(first.hosts)},
                 {"flaps", flaps},
+                {"problem", text_or_null(problem != nullptr ? problem->explanation : "")},
                 {"servers", std::move(servers)}};
     }
 
     json::array copies() const {
         json::array held;
         if (topology_.is_alone()) return held;
-        const QueueOverview overview(call_);
-        for (const auto& [owner, queue] : overview.copy_queues())
+        for (const auto& [owner, queue] : overview_.copy_queues())
             held.push_back({{"server", owner}, {"message_count", queue->totals.count}, {"size", queue->totals.bytes}});
         return held;
     }
 
-    const ApiCall& call_;
     const routing::LocalTopology& topology_;
     cluster::ClusterState state_;
+    QueueOverview overview_;
+    monitor::HealthSnapshot health_;
 };
 
 }  // namespace

@@ -35,7 +35,8 @@ void flow(ApiCall& call) {
                    {"failed", point.failed},
                    {"queued", point.queued},
                    {"mean_delay", in_seconds(point.mean_delay)},
-                   {"longest_delay", in_seconds(point.longest_delay)}});
+                   {"longest_delay", in_seconds(point.longest_delay)},
+                   {"follows_gap", point.follows_gap}});
 }
 
 void list_alerts(ApiCall& call) {
@@ -49,6 +50,32 @@ void list_fields(ApiCall& call) {
                  {"clients", described(storage::client_view().fields())}});
 }
 
+void filter_for_text(ApiCall& call) {
+    call.answer({{"filter", search_text_of(call).filter_text()}});
+}
+
+void count_matches(ApiCall& call) {
+    const auto kind = call.text("of");
+    QueueOverview overview(call);
+    std::int64_t count = 0;
+    const auto add_one = [&](const Row&) { return ++count > 0; };
+    if (kind == "queues") {
+        select_queues(overview, {call.filter(QueueOverview::queue_fields())}, add_one);
+    } else if (kind == "clients") {
+        storage::search_clients(call.config().folder.clients(), {call.filter(storage::client_view().fields())},
+                                add_one);
+    } else if (kind != "messages") {
+        throw ApiError(400, "of must be messages, queues or clients");
+    } else if (const auto scope = overview.scope(); call.find("filter")) {
+        count = overview.reader().totals(scope).count;
+    } else if (!scope.queue.empty()) {
+        count = overview.queue(scope.queue).totals.count;
+    } else {
+        for (const auto* queue : overview.listed()) count += queue->totals.count;
+    }
+    call.answer({{"count", count}});
+}
+
 void show_caller(ApiCall& call) {
     json::array servers;
     for (const auto& server : call.config().organization.topology.servers) servers.emplace_back(server.name);
@@ -57,6 +84,7 @@ void show_caller(ApiCall& call) {
                  {"hostname", call.config().hostname},
                  {"server", call.config().organization.topology.server},
                  {"servers", std::move(servers)},
+                 {"tracking", call.config().tracking.enabled},
                  {"time", rfc3339(call.now())}});
 }
 

@@ -1,11 +1,14 @@
 // `waypost why`: finds out what became of a message. The queue is searched first, because a crash can lose the last
 // second of tracking. Tracking then supplies the recipients that are no longer queued, and refusals.
-#include <re2/re2.h>
 
 #include "admin/audit_log.hpp"
 #include "admin/explanations.hpp"
 #include "admin/handlers.hpp"
+#include "admin/refusal_advice.hpp"
 #include "admin/remote.hpp"
+#include "admin/reply_advice.hpp"
+#include "admin/search_text.hpp"
+#include "lib/base/partition.hpp"
 #include "lib/model/ids.hpp"
 #include "storage/queue/copy_records.hpp"
 #include "storage/repair/salvage.hpp"
@@ -14,36 +17,6 @@ namespace waypost::admin {
 namespace {
 
 constexpr std::size_t default_limit = 20, max_events = 2000, max_steps = 30;
-
-// Removes what comes along when an address or a Message-ID is copied from a mail program, a header or a ticket.
-std::string without_wrapping(std::string text) {
-    RE2::Replace(&text, R"(^\s*(.*?)[\s;,]*$)", R"(\1)");
-    RE2::Replace(&text, "^[\"'\u2018\u201c]([^\"]+)[\"'\u2019\u201d]$", R"(\1)");
-    RE2::Replace(&text, R"((?i)^(?:message-id|from|to|cc):\s*(.*@.*)$)", R"(\1)");
-    RE2::Replace(&text, R"(^[^<>]+(<[^<>\s]+@[^<>\s]+>)$)", R"(\1)");
-    RE2::Replace(&text, R"((?i)^<?mailto:([^?>]+)[^>]*>?$)", R"(\1)");
-    return text;
-}
-
-std::string without_brackets(const std::string& text) {
-    return text.starts_with('<') && text.ends_with('>') ? text.substr(1, text.size() - 2) : text;
-}
-
-Filter matching(const storage::SqlView& view, const std::string& text) {
-    if (const auto ip = Ip::parse(text)) return view.where("client_ip", ip->text());
-    if (is_message_id(message_id_in(text))) return view.where("id", message_id_in(text));
-    const bool has_words = text.find(' ') != std::string::npos && !Address::parse(text);  // as in "Lunch @ noon"
-    if (text.starts_with('@') && !has_words)
-        return {
-            Filter::Kind::any,
-            {view.where("from", '*' + text, Comparison::like), view.where("recipient", '*' + text, Comparison::like)}};
-    if ((text.find('@') == std::string::npos || has_words) && !text.starts_with('<'))
-        return view.where("subject", fmt::format("*{}*", fmt::join(split(text, ' '), "*")), Comparison::like);
-    const auto bare = without_brackets(text);
-    return {Filter::Kind::any,
-            {view.where("message_id", '<' + bare + '>'), view.where("message_id", bare), view.where("from", bare),
-             view.where("recipient", bare)}};
-}
 
 std::vector<Ordering> newest_first(const storage::SqlView& view, std::string_view field) {
     return {{*find_field(view.fields(), field), true}};
@@ -84,7 +57,7 @@ json::array steps_for(const Row& finding, const std::vector<Row>& steps) {
 // Adds --server to the commands in another server's advice, so that they can be run on this one.
 std::string for_server(std::string advice, const std::string& server) {
     for (const auto* command :
-         {"queue", "message", "probe", "dns", "route", "status", "unblock", "folder", "config reload"}) {
+         {"queue", "message", "probe", "dns", "route", "status", "trace", "unblock", "folder", "config reload"}) {
         const auto start = fmt::format("`waypost {}", command);
         for (auto at = advice.find(start); at != std::string::npos; at = advice.find(start, at + 1))
             advice.insert(std::min(advice.find('`', at + 1), advice.size()), " --server " + server);
@@ -94,20 +67,21 @@ std::string for_server(std::string advice, const std::string& server) {
 
 class WhyReport {
 public:
-    explicit WhyReport(const ApiCall& call) : call_(call), overview_(call) {}
+    WhyReport(const ApiCall& call, const SearchText& wanted) : call_(call), wanted_(wanted), overview_(call) {}
 
-    std::vector<Row> search(const std::string& text, std::size_t limit) {
+    std::vector<Row> search(std::size_t limit) {
         std::set<std::string, std::greater<>> queued, past, refusals;
         std::vector<Row> history;  // the last event of each message, and of each kind of refusal
         const auto& messages = storage::message_view();
         const auto& events = storage::event_view();
-        storage::MessageScope scope{.filter = matching(messages, text)};
-        if (is_message_id(message_id_in(text))) scope = {.finished_too = true, .ids = {message_id_in(text)}};
+        storage::MessageScope scope{.filter = wanted_.filter(messages)};
+        scope.finished_too = !wanted_.id.empty() || !call_.config().tracking.enabled;
+        if (!wanted_.id.empty()) scope = {.finished_too = true, .ids = {wanted_.id}};
         overview_.reader().list(scope, newest_first(messages, "received"), limit, [&](const Row& row) {
             queued.insert(text_of(row, "id"));
             return true;
         });
-        search_events(call_, {matching(events, text), newest_first(events, "time"), max_events}, [&](Row event) {
+        search_events(call_, {wanted_.filter(events), newest_first(events, "time"), max_events}, [&](Row event) {
             const auto id = text_of(event, "id");
             auto& seen = id.empty() ? refusals : past;
             const auto name = id.empty() ? text_of(event, "client_ip") + text_of(event, "detail") : id;
@@ -117,14 +91,15 @@ public:
         });
 
         // Queued messages come first, and then the rest, newest first.
-        for (const auto& id : queued) explain_message(id, text);
+        for (const auto& id : queued) explain_message(id);
         for (const auto& event : history) {
             if (text_of(event, "event") == "REJECT") {
                 add(event, Cause::refused, addresses_in(event), explain_refusal(call_, overview_, event));
             } else if (message_count_ < limit) {
-                explain_message(text_of(event, "id"), text);
+                explain_message(text_of(event, "id"));
             }
         }
+        if (wanted_.id.empty()) set_reports_apart();
         scope.finished_too = false;
         explain_held_copies(std::move(scope), limit);
         return std::move(findings_);
@@ -165,7 +140,7 @@ private:
         return text;
     }
 
-    void explain_message(const std::string& id, const std::string& text) {
+    void explain_message(const std::string& id) {
         ++message_count_;
         const auto first = std::ssize(findings_);
         std::set<std::string> explained;
@@ -190,6 +165,9 @@ private:
         std::vector<Row> steps;
         search_events(call_, {events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
             if (!last_event) last_event = event;
+            if (const auto detail = text_of(event, "detail"); text_of(event, "event") == name_of(EventKind::receive) &&
+                                                              detail.find(" report about ") != std::string::npos)
+                reports_[id] = detail;
             if (is_step(event)) steps.push_back(event);
             // If a group was expanded after a restore, its earlier failure no longer applies.
             if (text_of(event, "event") == name_of(EventKind::resubmit))
@@ -199,25 +177,24 @@ private:
 
             const auto cause = final_cause(event);
             if (auto addresses = cause ? unexplained(event) : std::vector<std::string>{}; !addresses.empty())
-                add(event, cause, addresses,
-                    explain_outcome(id, *cause, time_of(event, "time"), text_of(event, "detail"), kept));
+                add(event, cause, addresses, explain_outcome(event, *cause, addresses, kept));
             return true;
         });
         for (const auto& row : kept) {
             const auto cause = *named<Cause>(text_of(row, "cause"));
             if (auto addresses = unexplained(row); !addresses.empty())
-                add(row, cause, addresses, explain_outcome(id, cause, never, text_of(row, "last_error"), kept));
+                add(row, cause, addresses, explain_outcome(row, cause, addresses, kept));
         }
         if (first == std::ssize(findings_) && last_event) explain_absence(id, *last_event);
-        narrow_to_recipient(first, text);
+        narrow_to_recipient(first);
         for (auto& finding : std::span(findings_).subspan(static_cast<std::size_t>(first)))
             finding["steps"] = steps_for(finding, steps);
         if (const auto copy = is_queued ? shadow_copy_state(id) : ""; !copy.empty())
             findings_.at(static_cast<std::size_t>(first))["steps"].as_array().emplace_back(copy);
-        if (!topology_.is_alone()) follow_to_other_servers(first, text);
+        if (!topology_.is_alone()) follow_to_other_servers(first);
     }
 
-    void follow_to_other_servers(std::ptrdiff_t first, const std::string& text) {
+    void follow_to_other_servers(std::ptrdiff_t first) {
         std::vector<Row> own(findings_.begin() + first, findings_.end());
         findings_.resize(static_cast<std::size_t>(first));
         for (auto& finding : own) {
@@ -247,7 +224,7 @@ private:
                 findings_.push_back(std::move(later));
             }
         }
-        narrow_to_recipient(first, text);
+        narrow_to_recipient(first);
     }
 
     void explain_absence(const std::string& id, const Row& last_event) {
@@ -276,9 +253,12 @@ private:
         return kind == EventKind::remove ? std::optional(Cause::removed) : std::nullopt;
     }
 
-    Explanation explain_outcome(const std::string& id, Cause cause, Time time, const std::string& detail,
+    // `source` is an event, or else a kept message.
+    Explanation explain_outcome(const Row& source, Cause cause, const std::vector<std::string>& recipients,
                                 const std::vector<Row>& kept) const {
-        const auto when = time == never ? "" : " " + ago(call_, time);
+        const bool is_event = source.contains("event");
+        const auto when = is_event ? " " + ago(call_, time_of(source, "time")) : "";
+        const auto detail = text_of(source, is_event ? "detail" : "last_error");
         if (cause == Cause::delivered)
             return {
                 fmt::format("It was delivered{}: {}", when, detail),
@@ -286,24 +266,80 @@ private:
                     ? "If it is not seen at another site, `waypost folder status` shows what that replica lacks."
                     : "If it has not been seen, look in the recipient's spam folder, or give this reply to the next "
                       "hop's administrator."};
-        const auto restorable =
-            std::ranges::find_if(kept, [](const Row& row) { return text_of(row, "status") != "delivered"; });
+        const auto remedy = cause != Cause::failed         ? ""
+                            : detail.starts_with("5.1.1 ") ? advice_on_unknown(call_, recipients.front())
+                                                           : advice_on(call_, text_of(source, "queue"), detail, "");
         return {fmt::format("It {}{}: {}", cause == Cause::failed ? "failed" : "was removed", when, detail),
-                restorable == kept.end()
-                    ? "It is no longer kept, so the sender must send it again."
-                    : fmt::format("For another {}, `waypost message restore {}` queues it again.",
-                                  rough_duration(time_of(*restorable, "expires") - call_.now()), id)};
+                remedy + (remedy.empty() ? "" : " ") + way_back(text_of(source, "id"), recipients, kept)};
     }
 
-    // If `text` is a recipient's address, drops the findings about the message's other recipients.
-    void narrow_to_recipient(std::ptrdiff_t first, const std::string& text) {
-        const auto wanted = fold_case(without_brackets(text));
-        const auto lacks = [&](const Row& finding) {
-            return std::ranges::count(addresses_in(finding), wanted, fold_case) == 0;
-        };
+    std::string way_back(const std::string& id, std::vector<std::string> recipients,
+                         const std::vector<Row>& kept) const {
+        constexpr std::size_t max_named = 20;
+        if (std::ranges::any_of(recipients, std::bind_front(&WhyReport::is_wanted, this)))
+            std::erase_if(recipients, [this](const auto& address) { return !is_wanted(address); });
+        Time expires = never;
+        bool has_others = false;
+        for (const auto& row : kept) {
+            for (const auto& address :
+                 text_of(row, "status") != "delivered" ? addresses_in(row) : std::vector<std::string>()) {
+                const bool is_own = std::ranges::count(recipients, address) > 0;
+                has_others |= !is_own;
+                if (is_own) expires = std::min(expires, time_of(row, "expires"));
+            }
+        }
+        if (expires == never) return "It is no longer kept, so the sender must send it again.";
+        std::string only;
+        if (has_others && recipients.size() <= max_named)
+            for (const auto& address : recipients) only += " --recipient " + shell_word(address);
+        return fmt::format("For another {}, `waypost message restore {}{}` queues it again{}.",
+                           rough_duration(expires - call_.now()), id, only,
+                           has_others && only.empty() ? ", for all recipients that did not get it" : "");
+    }
+
+    bool is_wanted(const std::string& address) const {
+        return std::ranges::count(wanted_.addresses, fold_case(address)) > 0;
+    }
+
+    // Drops the findings about a message's other recipients, unless only its sender was asked for.
+    void narrow_to_recipient(std::ptrdiff_t first) {
         const auto begin = findings_.begin() + first;
-        if (std::all_of(begin, findings_.end(), lacks) || fold_case(text_of(*begin, "from")) == wanted) return;
-        findings_.erase(std::remove_if(begin, findings_.end(), lacks), findings_.end());
+        if (begin == findings_.end()) return;
+        const auto sender = fold_case(text_of(*begin, "from"));
+        const auto lacks = [&](const Row& finding) {
+            return std::ranges::none_of(addresses_in(finding),
+                                        [&](auto& each) { return is_wanted(each) && fold_case(each) != sender; });
+        };
+        if (!std::all_of(begin, findings_.end(), lacks))
+            findings_.erase(std::remove_if(begin, findings_.end(), lacks), findings_.end());
+    }
+
+    // An NDR that has reached the sender must not read as the delivery of the mail that it is about.
+    void set_reports_apart() {
+        for (auto finding = findings_.begin(); finding != findings_.end();) {
+            if (!text_of(*finding, "from").empty() || text_of(*finding, "cause") != name_of(Cause::delivered)) {
+                ++finding;
+                continue;
+            }
+            const auto id = text_of(*finding, "id");
+            const auto& origin = reports_[id];  // "failed report about ID"
+            auto original = std::ranges::find_if(findings_, [&](const Row& each) {
+                return text_of(each, "cause") != name_of(Cause::delivered) &&
+                       origin.ends_with(" " + text_of(each, "id"));
+            });
+            if (original != findings_.end()) {
+                (*original)["steps"].as_array().emplace_back(fmt::format("{} was told by the {} report {}",
+                                                                         printable(addresses_in(*finding).front()),
+                                                                         split_once(origin, ' ').first, id));
+                finding = findings_.erase(finding);
+                continue;
+            }
+            (*finding)["cause"] = name_of(Cause::report);
+            (*finding)["explanation"] = fmt::format(
+                "This is {}. {}", origin.empty() ? "a bounce or another report about earlier mail" : "the " + origin,
+                text_of(*finding, "explanation"));
+            ++finding;
+        }
     }
 
     void add(const Row& source, std::optional<Cause> cause, const std::vector<std::string>& recipients,
@@ -320,29 +356,101 @@ private:
     }
 
     const ApiCall& call_;
+    const SearchText& wanted_;
     const routing::LocalTopology& topology_ = call_.config().organization.topology;
     QueueOverview overview_;
     std::vector<Row> findings_;
+    std::map<std::string, std::string> reports_;  // how each DSN of this server arose
     std::size_t message_count_ = 0;
 };
 
+// A finding that several servers report, because one has followed the message to another, counts once.
+std::map<std::string, std::string> add_other_servers(const ApiCall& call, std::vector<Row>& findings) {
+    const auto key_of = [](const Row& finding) {
+        auto addresses = addresses_in(finding);
+        std::ranges::sort(addresses);
+        return fmt::format("{} {} {} {} {}", text_of(finding, "server"), text_of(finding, "id"),
+                           text_of(finding, "cause"), text_of(finding, "queue"), fmt::join(addresses, " "));
+    };
+    std::set<std::string> seen;
+    for (const auto& finding : findings) seen.insert(key_of(finding));
+    std::map<std::string, std::string> silent;
+    for (auto& [server, rows] : search_other_servers(call, "why")) {
+        if (!rows) silent[server] = rows.error().text;
+        for (auto& finding : rows ? std::span(*rows) : std::span<Row>()) {
+            finding.emplace("server", server);
+            if (text_of(finding, "server") == server)
+                finding["advice"] = for_server(text_of(finding, "advice"), server);
+            if (seen.insert(key_of(finding)).second || text_of(finding, "id").empty())
+                findings.push_back(std::move(finding));
+        }
+    }
+    return silent;
+}
+
+// A finding about the search itself.
+Row remark(const std::string& server, const std::string& explanation, std::string_view advice) {
+    Row row{{"id", nullptr},
+            {"queue", nullptr},
+            {"cause", nullptr},
+            {"explanation", printable(explanation)},
+            {"advice", advice},
+            {"from", ""},
+            {"recipients", json::array()},
+            {"subject", nullptr},
+            {"steps", json::array()}};
+    if (!server.empty()) row["server"] = server;
+    return row;
+}
+
 }  // namespace
 
+SearchText search_text_of(const ApiCall& call) {
+    const auto text = call.text("text");
+    if (text.size() > SearchText::max_size)
+        throw ApiError(400, fmt::format("the text to search for has more than {} characters", SearchText::max_size));
+    SearchText wanted(text, call.config().submission.policies.clients);
+    if (wanted.text.empty()) throw ApiError(400, "there is no text to search for");
+    return wanted;
+}
+
+void put_first(const SearchText& wanted, Row& row) {
+    auto& recipients = row["recipients"].as_array();
+    move_to_front(recipients, [&](const json::value& each) {
+        return std::ranges::count(wanted.addresses, fold_case(each.as_string())) > 0;
+    });
+}
+
 void why(ApiCall& call) {
-    const auto text = without_wrapping(std::string(call.text("text")));
-    const auto limit = call.find("limit") ? call.search({}).limit : default_limit;
-    const auto findings = WhyReport(call).search(text, limit);
-    if (findings.empty())
-        throw ApiError(
-            404,
-            fmt::format("nothing is known of '{}': no such mail is queued, and {}. If it was sent, it "
-                        "has not reached this server. "
-                        "Give an id, a Message-ID, an address, @DOMAIN, a client's IP address or words of the subject.",
-                        printable(text),
-                        call.config().tracking.enabled
-                            ? "none was received or refused in the last " + rough_duration(call.config().tracking.keep)
-                            : "tracking is off"));
-    for (const auto& finding : findings) call.emit(finding);
+    const auto wanted = search_text_of(call);
+    const auto& [topology, tracking] = std::tie(call.config().organization.topology, call.config().tracking);
+    auto findings = WhyReport(call, wanted).search(call.find("limit") ? call.search({}).limit : default_limit);
+    if (!topology.is_alone())
+        for (auto& finding : findings) finding.emplace("server", topology.server);
+    const auto silent = wanted.id.empty() || findings.empty() ? add_other_servers(call, findings)
+                                                              : std::map<std::string, std::string>();
+    if (findings.empty()) {
+        const auto where = topology.is_alone() || call.find("server") ? "this server" : "the organisation";
+        auto text = fmt::format("{} of '{}': no such mail is queued, and ", nothing_known, wanted.text);
+        text += !tracking.enabled
+                    ? "tracking is off, so mail that has left or was refused cannot be found."
+                    : fmt::format("none was received or refused in the last {}.", rough_duration(tracking.keep));
+        for (const auto& [server, error] : silent)
+            text += fmt::format(" {} could not be asked: {}.", server, printable(error));
+        if (tracking.enabled && silent.empty()) text += fmt::format(" If it was sent, it has not reached {}.", where);
+        throw ApiError(404, text +
+                                " Give an id, a Message-ID, addresses, @DOMAIN, a client's name or IP address, or "
+                                "words of the subject.");
+    }
+    if (!tracking.enabled && wanted.id.empty())
+        findings.front()["steps"].as_array().emplace_back("tracking is off, so other mail that has left is not shown");
+    for (auto& finding : findings) {
+        put_first(wanted, finding);
+        call.emit(finding);
+    }
+    for (const auto& [server, error] : silent)
+        call.emit(remark(server, fmt::format("{} could not be asked, so there may be more: {}", server, error),
+                         "`waypost topology` shows each server."));
 }
 
 }  // namespace waypost::admin

@@ -205,6 +205,14 @@ std::vector<std::string> Actions::phrases() const {
     return all;
 }
 
+const Rule* rule_copying_to(const std::vector<Rule>& rules, const std::string& mailbox_key) {
+    const auto found = std::ranges::find_if(rules, [&](const Rule& rule) {
+        return rule.mode == RuleMode::enforce &&
+               std::ranges::count(rule.actions.bcc, mailbox_key, &Address::mailbox_key) > 0;
+    });
+    return found == rules.end() ? nullptr : &*found;
+}
+
 RuleResult apply_rules(const std::vector<Rule>& rules, const Message& message, Resolution& resolution,
                        MessageLookup& lookup, bool report_misses, std::span<const Recipient> ruled) {
     RuleApplier applier(message, resolution, lookup, ruled);

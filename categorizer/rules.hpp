@@ -27,4 +27,7 @@ struct RuleResult {
 RuleResult apply_rules(const std::vector<Rule>& rules, const Message& message, Resolution& resolution,
                        MessageLookup& lookup, bool report_misses, std::span<const Recipient> ruled);
 
+// The first rule that sends a blind copy to that address, or null.
+const Rule* rule_copying_to(const std::vector<Rule>& rules, const std::string& mailbox_key);
+
 }  // namespace waypost::categorizer

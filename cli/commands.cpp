@@ -17,10 +17,16 @@ constexpr Option sort_option{"--sort", "[-]FIELD", "order by these fields, with 
 constexpr Option limit_option{"--limit", "N", "at most this many"};
 constexpr Option only_ids{"--ids", "", "print only the ids, one a line, for the next command in a pipe"};
 constexpr Option in_queue{"--queue", "QUEUE", "only the mail in this queue"};
+constexpr Option only_recipient{"--recipient", "ADDRESS...", "only for these recipients"};
 constexpr Option dry_run{"--dry-run", "", "count what would be affected, and change nothing"};
 constexpr Option reason_option{"--reason", "TEXT", "why, for whoever finds it later"};
 constexpr Option all_servers{"--all-servers", "", "ask every [[server]]; exits with 1 if one does not answer"};
 constexpr Option on_server{"--server", "NAME", "run it on that server of the organisation"};
+
+constexpr Option search_text(bool required) {
+    return {"text", "TEXT...", "an id, a Message-ID, addresses, a client's name or IP address, or words of the subject",
+            required};
+}
 
 std::vector<Command> server_commands() {
     return {
@@ -40,10 +46,11 @@ std::vector<Command> server_commands() {
          "explain what has become of a message",
          "Gives the cause, the evidence and the command that puts it right, for mail that is queued, finished or was "
          "refused.",
-         {{"text", "TEXT", "an id, a Message-ID, an address, a client's IP address, or words of the subject", true},
+         {search_text(true),
           {"--limit", "N", "at most this many messages (20)"},
-          all_servers},
-         {"why bob@example.org", "why '<4711@example.com>'", "why 192.0.2.40"},
+          {"--all-servers", "", "exit with 1 if a server of the organisation does not answer"}},
+         {"why bob@example.org", "why ann@example.com to bob@example.org", "why '<4711@example.com>'",
+          "why 192.0.2.40"},
          why},
     };
 }
@@ -254,7 +261,8 @@ std::vector<Command> message_commands() {
          command_messages},
         {"message remove",
          "take messages out of the queue",
-         "They can be restored for two days, unless [undo] says otherwise. A delivery in progress is ended, unless "
+         "They can be restored for two days, unless [undo] says otherwise; if they cannot, it says so first, and on a "
+         "terminal asks. A delivery in progress is ended, unless "
          "the next hop may already have the message.",
          chosen + Options{{"--ndr", "", "tell each sender"},
                           {"--purge", "", "erase them at once, beyond restoring"},
@@ -264,14 +272,15 @@ std::vector<Command> message_commands() {
          command_messages},
         {"message restore",
          "queue removed, failed or expired messages again",
-         "They are routed afresh, and their time to expiry starts again.",
-         chosen + Options{{"--hold", "", "bring them back suspended"}},
+         "They are routed afresh, and their time to expiry starts again. NDRs about them that have not left are "
+         "withdrawn. Mail that was suspended when it was removed is suspended again.",
+         chosen + Options{only_recipient, {"--hold", "", "bring them back suspended"}},
          {"message restore 1JBQ2K8ZXW41T6F0MA", "message restore --filter \"from -eq 'scanner@example.com'\""},
          command_messages},
         {"message replay",
          "send delivered messages again",
          "For when a mail store has lost its last hours. It needs `keep_delivered` under [undo].",
-         chosen,
+         chosen + Options{only_recipient},
          {"message replay --queue imap --filter \"received -gt '6h ago'\""},
          command_messages},
         {"message export",
@@ -287,8 +296,13 @@ std::vector<Command> diagnosis_commands() {
     return {
         {"track",
          "search the history of messages",
-         "Events come oldest first.",
-         {{"--id", "ID", "only those of this message"}, filter_option, sort_option, limit_option, only_ids},
+         "Events come oldest first. A search by text covers the whole organisation.",
+         {search_text(false),
+          {"--id", "ID", "only those of this message"},
+          filter_option,
+          sort_option,
+          limit_option,
+          only_ids},
          {"track --id 1JBQ2K8ZXW41T6F0MA", "track --filter \"event -eq 'FAIL' -and time -gt '1d ago'\"",
           "track --sort=-time --limit 20"},
          track},
@@ -326,7 +340,7 @@ std::vector<Command> diagnosis_commands() {
         {"probe",
          "try DNS, connect, banner, EHLO, TLS and the login, and send no mail",
          "Exits with 1 if no host would take mail.",
-         {{"target", "TARGET", "a connector, an LMTP store, a queue or a domain", true}},
+         {{"target", "TARGET", "a connector, an LMTP store, a queue, a domain, a directory or a milter", true}},
          {"probe out", "probe example.org"},
          probe},
         {"clients",
@@ -400,7 +414,12 @@ bool uses_admin_api(const Command& command) {
 
 std::vector<Command> maintenance_commands() {
     return {
-        {"config check", "check the configuration file", "", {}, {"--config draft.toml config check"}, check_config},
+        {"config check",
+         "check the configuration file",
+         "Run as root, it reads the files that the configuration names as the server's user.",
+         {},
+         {"--config draft.toml config check"},
+         check_config},
         {"config show",
          "show the configuration file with all defaults filled in",
          "",

@@ -1,5 +1,4 @@
 // The commands that explain: status, why, track, trace, route, dns, probe, audit and clients.
-#include <set>
 
 #include "cli/actions.hpp"
 #include "cli/all_servers.hpp"
@@ -22,9 +21,10 @@ void print_stages(const json::object& stages) {
 }
 
 void print_status(const json::object& report) {
-    const bool healthy = report.at("healthy").as_bool();
-    fmt::print("{}\n", paint(healthy ? "Mail is flowing." : "Mail is not flowing as it should.",
-                             healthy ? Colour::green : Colour::red));
+    const auto verdict = text(report, "verdict");
+    fmt::print("{}\n", paint(text(report, "headline"), verdict == "flowing"         ? Colour::green
+                                                       : verdict == "no_deliveries" ? Colour::yellow
+                                                                                    : Colour::red));
     const auto state = !report.at("running").as_bool()
                            ? "not running"
                            : fmt::format("started {}, {}, {}", relative(report, "started"),
@@ -62,30 +62,13 @@ void print_finding(const json::object& finding, bool& first) {
     print_paragraph("  Next  ", text(finding, "advice"), Colour::dim);
 }
 
-// Asks every server. A finding that several report is printed once, and "nothing is known" only if all say so.
-int why_on_each_server(Invocation& call) {
-    json::array findings;
-    std::set<std::string> seen;
-    std::string unknown;
-    const bool all_answered = on_each_server(call, [&] {
-        try {
-            stream(call, {"GET", "why"}, [&](json::object finding) {
-                finding.emplace("server", *call.server);
-                const auto key =
-                    fmt::format("{} {} {} {} {}", text(finding, "server"), text(finding, "id"), text(finding, "cause"),
-                                text(finding, "queue"), serialize(finding.at("recipients")));
-                if (seen.insert(key).second || finding.at("id").is_null()) findings.push_back(std::move(finding));
-            });
-        } catch (const CommandError& failure) {
-            if (!std::string_view(failure.what()).starts_with("nothing is known")) throw;
-            unknown = failure.what();
-        }
-    });
-    if (findings.empty())
-        throw CommandError(all_answered ? "on every server, " + unknown : "the servers that answer know nothing of it");
-    if (call.as_json) return answer_in_json(findings, all_answered ? 0 : 1);
-    for (bool first = true; const auto& finding : findings) print_finding(finding.as_object(), first);
-    return all_answered ? 0 : 1;
+// The words of a pasted text need no quotes.
+void join_text(Invocation& call) {
+    const auto* given = call.arguments.if_contains("text");
+    if (given == nullptr) return;
+    std::string whole;
+    for (const auto& word : given->as_array()) whole.append(whole.empty() ? "" : " ").append(word.as_string());
+    call.arguments["text"] = whole;
 }
 
 }  // namespace
@@ -107,13 +90,19 @@ int status(Invocation& call) {
 }
 
 int why(Invocation& call) {
-    if (call.take("all_servers")) return why_on_each_server(call);
-    bool first = true;
-    print_list(call, {"GET", "why"}, [&](const json::object& finding) { print_finding(finding, first); });
-    return 0;
+    join_text(call);
+    const bool needs_all = call.take("all_servers").has_value();
+    const auto findings = fetch_all(call, {"GET", "why"});
+    const bool all_answered = std::ranges::none_of(
+        findings, [](const json::value& each) { return each.at("id").is_null() && each.at("cause").is_null(); });
+    const int code = all_answered || !needs_all ? 0 : 1;
+    if (call.as_json) return answer_in_json(findings, code);
+    for (bool first = true; const auto& finding : findings) print_finding(finding.as_object(), first);
+    return code;
 }
 
 int track(Invocation& call) {
+    join_text(call);
     const bool one_message = call.arguments.contains("id");
     TextTable table = one_message ? TextTable({{"TIME"},
                                                {"EVENT", Fit::status},
@@ -138,7 +127,11 @@ int track(Invocation& call) {
                    recipients(event), sender(event), text(event, "subject"), cause_first(event, "detail")});
     };
     try {
-        if (print_list(call, {"GET", "events"}, add)) table.print("No events.");
+        if (!print_list(call, {"GET", "events"}, add)) return 0;
+        call.arguments.clear();
+        table.print("No events.");
+        if (const auto caller = fetch(call, {"GET", "caller"}); text(caller, "tracking") == "false")
+            fmt::print(stderr, "waypost: tracking is off, so no new events are recorded\n");
     } catch (const CommandError&) {
         table.print("");  // the events up to the server that did not answer
         throw;
@@ -216,7 +209,9 @@ int probe(Invocation& call) {
         std::fflush(stdout);
     });
     if (call.as_json) print_json({{"ok", ready}, {"steps", steps}});
-    if (!ready) throw CommandError("no host would take mail");
+    if (!ready)
+        throw CommandError(host.starts_with("directory ") || host.starts_with("milter ") ? host + " does not work"
+                                                                                         : "no host would take mail");
     return 0;
 }
 

@@ -8,6 +8,7 @@
 #include "cli/doctor_checks.hpp"
 #include "lib/http/local_client.hpp"
 #include "server/privileges.hpp"
+#include "submission/milter_connection.hpp"
 
 namespace waypost::cli {
 namespace {
@@ -76,6 +77,7 @@ public:
         for (const auto& listener : config_.receive.listeners)
             if (!listener.for_peers) add(check_relaying(config_, listener));
         check_directories();
+        check_milters();
         check_transports();
         check_other_servers();
         check_domains(domains.empty() ? public_domains(config_) : domains);
@@ -176,6 +178,18 @@ private:
             add(outage ? failed : ok, "directory",
                 outage ? fmt::format("{} cannot be searched: {}", settings.name, outage->error)
                        : settings.name + " can be searched");
+        }
+    }
+
+    void check_milters() {
+        for (const auto& milter : config_.submission.milters) {
+            const auto answer = submission::probe_milter(config_.submission, milter);
+            add(answer                                       ? ok
+                : milter.on_failure == MilterFailure::accept ? warning
+                                                             : failed,
+                "milter",
+                answer ? milter.name + " answers"
+                       : fmt::format("{} does not work: {}", milter.name, answer.error().text));
         }
     }
 

@@ -75,7 +75,9 @@ int folder_status(Invocation& call) {
                      {"REMARK", Fit::cut},
                      {"CHANGES", Fit::cut}});
     return print_table(call, request_for(call, "GET"), table, "", [&](const json::object& row) {
-        table.add({text(row, "folder"), text(row, "replica"), text(row, "state"), text(row, "missing_count"),
+        const auto state = text(row, "state");
+        const bool is_known = state == "current" || state == "behind" || state == "unconfirmed";
+        table.add({text(row, "folder"), text(row, "replica"), state, is_known ? text(row, "missing_count") : "?",
                    relative(row, "since"), relative(row, "heard"), remark_on(row), text(row, "missing")});
     });
 }

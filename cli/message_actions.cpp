@@ -2,6 +2,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <fstream>
+
+#include "admin/call.hpp"
 #include "cli/actions.hpp"
 #include "cli/all_servers.hpp"
 #include "cli/piped_ids.hpp"
@@ -59,6 +62,8 @@ void for_each_batch(Invocation& call, const std::function<void()>& send) {
     if (batches.empty()) batches[""];
     // Mail that was listed a moment ago may have been delivered since.
     if (given->piped) call.arguments["if_present"] = true;
+    if (!given->parts.empty() && (call.command.name == "message restore" || call.command.name == "message replay"))
+        call.arguments["parts"] = json_list(given->parts);
     const auto wanted_queue = call.take("queue");
     for (const auto& [queue, ids] : batches) {
         call.arguments["ids"] = json_list(ids);
@@ -73,6 +78,16 @@ void print_count(const Invocation& call, std::uint64_t count, std::string_view a
     if (call.as_json) return print_json(json::object{{"count", count}});
     if (call.arguments.contains("dry_run")) return fmt::print("Would {} {}.\n", verb, pluralize(count, "message"));
     fmt::print("{} {}{}.\n", past_tense(verb), pluralize(count, "message"), count > 0 ? addition : "");
+}
+
+// Standard input may hold the ids, so the answer is read from the terminal. A script is told, and not asked.
+void confirm_removal(const Invocation& call, std::string_view warning) {
+    fmt::print(stderr, "waypost: {}\n", printable(warning));
+    std::ifstream terminal("/dev/tty");
+    if (call.as_json || ::isatty(STDERR_FILENO) == 0 || !terminal) return;
+    fmt::print(stderr, "Remove it all the same? [y/N] ");
+    if (std::string answer; !std::getline(terminal, answer) || !istarts_with(trim(answer), "y"))
+        throw CommandError("it was not removed");
 }
 
 }  // namespace
@@ -120,19 +135,37 @@ int show_message(Invocation& call) {
 
 int command_messages(Invocation& call) {
     const auto verb = split_once(call.command.name, ' ').second;
-    std::uint64_t count = 0, in_delivery = 0;
+    std::uint64_t count = 0, in_delivery = 0, withdrawn = 0;
+    std::string no_undo;
+    if (verb == "remove" && !call.arguments.contains("dry_run")) call.arguments["if_restorable"] = true;
     for_each_batch(call, [&] {
-        const auto so_far = [&](const json::object& report) {
-            return pluralize(count + number(report, "count"), "message") + " so far";
+        const auto send = [&] {
+            return fetch_with_progress(call, {"POST", fmt::format("messages/{}", verb)},
+                                       [&](const json::object& report) {
+                                           return pluralize(count + number(report, "count"), "message") + " so far";
+                                       });
         };
-        const auto result = fetch_with_progress(call, {"POST", fmt::format("messages/{}", verb)}, so_far);
+        json::object result;
+        try {
+            result = send();
+        } catch (const CommandError& refusal) {
+            if (!std::string_view(refusal.what()).starts_with(admin::cannot_be_undone)) throw;
+            confirm_removal(call, refusal.what());
+            call.arguments.erase("if_restorable");
+            result = send();
+        }
         count += number(result, "count");
         in_delivery += number(result, "in_delivery");
+        withdrawn += number(result, "withdrawn_reports");
+        if (result.contains("no_undo")) no_undo = text(result, "no_undo");
     });
     print_count(call, count,
-                verb != "remove"                   ? ""
-                : call.arguments.contains("purge") ? " for good"
-                                                   : "; `waypost message restore` undoes that");
+                withdrawn > 0      ? fmt::format(", and withdrew {} that had not left", pluralize(withdrawn, "NDR"))
+                : verb != "remove" ? ""
+                : call.arguments.contains("purge") || !no_undo.empty() ? " for good"
+                                                                       : "; `waypost message restore` undoes that");
+    if (!no_undo.empty() && call.arguments.contains("dry_run"))
+        fmt::print(stderr, "waypost: {}{}\n", admin::cannot_be_undone, no_undo);
     if (in_delivery > 0 && !call.as_json)
         fmt::print("For {} in delivery, that takes effect only if {}.\n", pluralize(in_delivery, "message"),
                    verb == "remove" ? "the next hop has not taken it yet" : "the attempt fails");

@@ -15,18 +15,25 @@ std::string connector_remark(const json::object& connector) {
         if (state != text(connector, "state")) remarks.push_back("down from " + text(server, "name"));
         if (!text(server, "error").empty()) remarks.push_back(text(server, "error"));
     }
+    if (remarks.empty()) return text(connector, "problem");
     return fmt::to_string(fmt::join(remarks, "; "));
+}
+
+std::string state_of(const json::object& connector) {
+    return text(connector, "state") == "up" && !text(connector, "problem").empty() ? "failing"
+                                                                                   : text(connector, "state");
 }
 
 void print_group(const json::object& group) {
     fmt::print("{}  version {}, epoch {}\n", paint("Group " + text(group, "name"), Colour::bold),
                text(group, "version"), text(group, "epoch"));
     for (const auto& member : rows(group, "members")) {
-        const auto name = text(member, "name"), reason = text(member, "reason");
+        const auto name = text(member, "name"), reason = text(member, "reason"), doubt = text(member, "doubt");
         print_paragraph(name == text(group, "master") ? "  Master   " : "  Member   ",
-                        reason.empty() ? name + (member.at("draining") == true ? ", which drains" : "")
-                                       : fmt::format("{} is not connected: {}", name, reason),
-                        reason.empty() ? Colour::dim : Colour::red);
+                        !doubt.empty()   ? fmt::format("{} may have stopped: {}", name, doubt)
+                        : reason.empty() ? name + (member.at("draining") == true ? ", which drains" : "")
+                                         : fmt::format("{} is not connected: {}", name, reason),
+                        reason.empty() && doubt.empty() ? Colour::dim : Colour::red);
     }
     if (text(group, "master").empty()) print_paragraph("  Master   ", "none is known", Colour::red);
     for (const auto& [lead, key] : {std::pair{"  Domains  ", "domains"}, {"  Stores   ", "stores"}})
@@ -40,7 +47,7 @@ void print_group(const json::object& group) {
     for (const auto& connector : rows(group, "connectors"))
         table.add({"  " + text(connector, "name"),
                    connector.at("to").is_null() ? listed(connector, "domains") : "group " + text(connector, "to"),
-                   text(connector, "cost"), text(connector, "state"), text(connector, "flaps"),
+                   text(connector, "cost"), state_of(connector), text(connector, "flaps"),
                    connector_remark(connector)});
     table.print("");
 }
@@ -69,7 +76,7 @@ void print_graph(const json::object& topology) {
                            dot_text(listed(connector, "domains")));
             fmt::print("  {} -> {} [label={}{}];\n", dot_text(name), dot_text(end),
                        dot_text(fmt::format("{} ({})", text(connector, "name"), text(connector, "cost"))),
-                       text(connector, "state") == "up" ? "" : ", style=dashed, color=red");
+                       state_of(connector) == "up" ? "" : ", style=dashed, color=red");
         }
     }
     fmt::print("}}\n");

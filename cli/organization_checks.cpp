@@ -3,7 +3,7 @@
 #include "cli/output.hpp"
 #include "cluster/common_settings.hpp"
 #include "delivery/peer_client.hpp"
-#include "monitor/alerts.hpp"
+#include "monitor/problem.hpp"
 
 namespace waypost::cli {
 namespace {
@@ -47,7 +47,7 @@ void add_problems(const json::object& status, monitor::AlertKind kind, std::stri
                   std::vector<DoctorFinding>& findings) {
     const auto before = findings.size();
     for (const auto& problem : rows(status, "problems"))
-        if (monitor::alert_for_cause(text(problem, "cause")) == kind)
+        if (monitor::alert_kind_of(text(problem, "cause")) == kind)
             findings.push_back({problem.at("critical") == true ? failed : warning, std::string(name_of(kind)),
                                 text(problem, "explanation")});
     if (findings.size() == before && !all_clear.empty())

@@ -40,7 +40,8 @@ std::string paint(std::string_view text, Colour colour) {
 Colour colour_of(std::string_view word) {
     const auto among = [&](std::string_view list) { return std::ranges::count(split(list, ' '), word) > 0; };
     if (among("active delivered in_delivery ok SEND DELIVER")) return Colour::green;
-    if (word.ends_with("failed") || among("down refused poison no_route FAIL REJECT POISONMESSAGE")) return Colour::red;
+    if (word.ends_with("failed") || among("down failing stalled refused poison no_route FAIL REJECT POISONMESSAGE"))
+        return Colour::red;
     if (word.ends_with("suspended") || word.ends_with("deferred") || among("retry removed DEFER SUSPEND REMOVE"))
         return Colour::yellow;
     return Colour::none;

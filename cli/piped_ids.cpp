@@ -34,6 +34,10 @@ std::string peek_at_input(Duration timeout) {
     return start;
 }
 
+bool is_finished(std::string_view status) {
+    return status == "failed" || status == "removed" || status == "delivered";
+}
+
 GivenIds ids_in_json(std::string_view listing) {
     json::error_code error;
     auto value = json::parse(listing, error);
@@ -46,6 +50,9 @@ GivenIds ids_in_json(std::string_view listing) {
         ids.of_queues = row->contains("kind");
         // An event's queue may be out of date, so it is ignored.
         ids.by_queue[row->contains("event") ? "" : text(*row, "queue")].push_back(text(*row, "id"));
+        const auto recipients = JsonFields(element).list("recipients");
+        if (is_finished(text(*row, "status")) && !recipients.empty())
+            ids.parts.push_back(text(*row, "id") + ' ' + JsonFields(recipients[0]).text("address"));
     }
     return ids;
 }
@@ -85,6 +92,10 @@ GivenIds parse_ids(std::string_view listing) {
             if (cells.size() > 2 && is_message_id(cells[2])) ids.by_queue[""].emplace_back(cells[2]);
         } else if (cells[0] != "ID" && cells[0] != "QUEUE" && cells[0] != "TIME") {
             ids.by_queue[is_message_id(cells[0]) ? std::string(cells[1]) : ""].emplace_back(cells[0]);
+            const auto to =
+                std::ranges::find_if(cells, [](auto cell) { return cell.find('@') != std::string_view::npos; });
+            if (cells.size() > 3 && is_finished(cells[2]) && to != cells.end() && Address::parse(*to))
+                ids.parts.push_back(fmt::format("{} {}", cells[0], *to));
         }
     }
     return ids;
@@ -103,7 +114,8 @@ std::optional<GivenIds> listing_in_pipe(Duration timeout) {
 std::optional<GivenIds> take_ids(Invocation& call) {
     const auto given = json::parse(call.take("ids").value_or("[]"), {}, {.allow_invalid_utf8 = true}).as_array();
     if (given.size() == 1 && given[0] == "-") return read_input();
-    if (given.empty() && (call.arguments.contains("filter") || call.arguments.contains("queue")))
+    if (given.empty() &&
+        (call.arguments.contains("filter") || call.arguments.contains("queue") || call.arguments.contains("recipient")))
         return listing_in_pipe(call.command.name == "message remove" ? 2s : 500ms);
     if (given.empty()) return S_ISCHR(input_mode()) ? std::nullopt : std::optional(read_input());
     GivenIds ids;

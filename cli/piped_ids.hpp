@@ -11,6 +11,7 @@ struct GivenIds {
     // A message can be in several queues. If the listing names the queue, the command is limited to that queue;
     // otherwise the key is empty.
     std::map<std::string, std::vector<std::string>> by_queue;
+    std::vector<std::string> parts;  // "ID FIRST-RECIPIENT" of finished mail, which may have several rows in one queue
     bool piped = false;
     bool of_queues = false;  // known to come from `queue list`
 

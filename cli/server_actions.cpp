@@ -1,6 +1,7 @@
 // The commands that run and reconfigure the server, and block, drain and set log levels.
 #include "cli/actions.hpp"
 #include "cli/all_servers.hpp"
+#include "server/privileges.hpp"
 #include "server/server.hpp"
 
 namespace waypost::cli {
@@ -33,7 +34,7 @@ int serve(Invocation& call) {
 }
 
 int check_config(Invocation& call) {
-    const auto config = config::load_config(call.config_file, config::KeyLoading::all);
+    const auto config = server::check_config_as_user(call.config_file);
     const auto warnings = json_list(config.warnings);
     if (call.as_json) return answer_in_json({{"file", printable(config.file.string())}, {"warnings", warnings}});
     print_warnings(warnings);

@@ -10,15 +10,6 @@ using submission::SenderPolicy;
 const std::string rate_keys = "message_rate recipient_rate flood_rate";
 const std::string policy_keys = "name senders recipients message_size " + rate_keys;
 
-ValueType<std::string> address_range() {
-    const auto parse = [](std::string_view text) {
-        return IpNetwork::covering(trim(text)).empty() ? std::nullopt : std::optional(std::string(trim(text)));
-    };
-    return from_text<std::string>(
-        "an address, a network such as \"192.0.2.0/24\" or a range such as \"192.0.2.10-192.0.2.40\"", parse,
-        std::identity{});
-}
-
 void read_rates(Section& section, SenderPolicy& policy) {
     section.read("message_rate", policy.message_rate, rate());
     section.read("recipient_rate", policy.recipient_rate, rate());
@@ -31,7 +22,7 @@ void read_policy(Section& section, Config& config, SenderPolicy& policy) {
     if (policy.recipients == submission::RecipientScope::internal &&
         config.queues.categorizer.directory->domains().empty())
         section.fail("recipients", "is \"internal\", which means those of a [[domain]], but there is none");
-    policy.message_size = section.find("message_size", size());
+    policy.message_size = section.find("message_size", message_size());
     if (policy.message_size > config.submission.limits.message_size)
         section.fail("message_size", "is larger than the one under [limits]");
     read_rates(section, policy);
@@ -46,12 +37,10 @@ void read_client(Section& section, Config& config, TakenNames& names, TakenAddre
     std::vector<std::string> ranges;
     section.read_list("addresses", ranges, address_range());
     if (ranges.empty()) section.fail("addresses", "must have at least " + address_range().expected);
-    for (const auto& range : ranges)
-        std::ranges::copy(IpNetwork::covering(range), std::back_inserter(client.addresses));
-    warn_if_open(config, section, "addresses", client.addresses);
     section.read_some("listeners", client.listeners, listener_name(config));
     for (const auto& range : ranges) {
         const auto networks = IpNetwork::covering(range);
+        std::ranges::copy(networks, std::back_inserter(client.addresses));
         const auto& owner = taken
                                 .try_emplace({networks.front().text() + networks.back().text(),
                                               {client.listeners.begin(), client.listeners.end()}},
@@ -61,6 +50,7 @@ void read_client(Section& section, Config& config, TakenNames& names, TakenAddre
             section.fail("addresses",
                          fmt::format("has {}, which the client {} has too; only one of them can apply", range, owner));
     }
+    warn_if_open(config, section, "addresses", client.addresses);
     client.connections = section.find("connections", number(1)).value_or(SIZE_MAX);
     read_policy(section, config, client);
     config.submission.policies.clients.push_back(std::move(client));

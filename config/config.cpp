@@ -91,7 +91,7 @@ Config parse_config(std::string_view text, const Path& file, KeyLoading keys) {
         top.read("allow_network_data_dir", config.network_data_dir, values::flag());
         config.run_as = top.find("run_as", values::text()).value_or("");
         top.read("threads", config.threads, values::number(1, 256));
-        config.warnings = top.include("include", section_keys);
+        top.include("include", section_keys);
         if (top.has("folder_store")) config.folder_store.emplace();
         config.submission.authserv_id = config.hostname;
         top.read("authserv_id", config.submission.authserv_id, values::host_name());
@@ -108,6 +108,9 @@ Config parse_config(std::string_view text, const Path& file, KeyLoading keys) {
         read_organization(top, config, keys);
         read_folder_store(top, config);
         read_monitoring(top, config, keys);
+        auto& [warnings, sources] = top.findings();
+        config.warnings.insert(config.warnings.begin(), warnings.begin(), warnings.end());
+        config.sources = std::move(sources);
     });
     auto& cluster = config.organization;
     const auto* routing_keys =
@@ -132,6 +135,13 @@ std::vector<std::shared_ptr<net::RenewingTls>> Config::all_tls() const {
         all.push_back(console->certificate);
     for (const auto& [name, tls] : delivery.own_tls) all.push_back(tls);
     return all;
+}
+
+std::vector<std::string> Config::changed_files() const {
+    std::vector<std::string> changed;
+    for (const auto& source : sources)
+        if (source.has_changed()) changed.push_back(source.path().string());
+    return changed;
 }
 
 std::vector<std::string> check_reload(const Config& old, const Config& next) {

@@ -4,6 +4,7 @@
 #include <boost/json/object.hpp>
 
 #include "cluster/settings.hpp"
+#include "config/source_file.hpp"
 #include "delivery/settings.hpp"
 #include "lib/base/log.hpp"
 #include "lib/base/system_user.hpp"
@@ -59,6 +60,8 @@ struct Config {
 
     boost::json::object described;  // every key with its value or default, in the shape of the file
     std::vector<std::string> warnings;
+    std::vector<SourceFile> sources;
+    std::vector<std::string> changed_files() const;  // since they were read
 
     std::vector<std::shared_ptr<net::RenewingTls>> all_tls() const;
 

@@ -15,6 +15,7 @@ public:
 
     ListFile(Section& section, std::string_view key) : path_(section.require(key, values::path(section.folder()))) {
         section.load(key, [&] { text_ = read_text_file(path_); });
+        section.findings().sources.emplace_back(path_, text_);
     }
 
     const Path& path() const { return path_; }

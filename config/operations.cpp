@@ -82,8 +82,10 @@ void read_operations(Section& top, Config& config) {
         section.read("delivered_size", queues.delivered.size, size(0));
     });
     top.table("ndr", "copy_to", [&](Section& section) { config.queues.ndr_copy = section.find("copy_to", address()); });
-    top.table("health", "address",
-              [&](Section& section) { config.health = section.find("address", ip_and_port(std::nullopt)); });
+    top.table("health", "address stall_time", [&](Section& section) {
+        config.health = section.find("address", ip_and_port(std::nullopt));
+        section.read("stall_time", config.queues.stall_time, duration());
+    });
     top.table("admin", "group audit_keep", [&](Section& section) { read_admin(section, config); });
 }
 

@@ -106,7 +106,7 @@ void read_receiving(Section& top, Config& config, KeyLoading keys) {
               "message_size header_size recipients hops errors command_timeout transfer_timeout connections "
               "connections_per_client",
               [&limits = config.submission.limits](Section& section) {
-                  section.read("message_size", limits.message_size, size());
+                  section.read("message_size", limits.message_size, message_size());
                   section.read("header_size", limits.header_size, size());
                   section.read("recipients", limits.recipients, number(1, 100'000));
                   section.read("hops", limits.hops, number(1));

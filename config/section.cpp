@@ -1,6 +1,5 @@
 #include "config/section.hpp"
 
-#include <fnmatch.h>
 #include <toml++/toml.h>
 
 #include <cstdlib>
@@ -19,6 +18,7 @@ struct Section::Keys {
 
     std::map<std::string, std::string> by_section;  // "[limits]" or "[[client]]"; empty for the top of the main file
     std::optional<Unknown> unknown;
+    Findings findings;
 
     void refuse_unknown() const;
 };
@@ -60,19 +60,6 @@ toml::table parse_toml(std::string_view text, const Path& file) {
     }
 }
 
-// Only the file name may have wildcards. They match no hidden file, such as an editor's swap file.
-std::vector<Path> files_matching(const Path& wanted) {
-    const auto name = wanted.filename().string();
-    if (name.find_first_of("*?[") == std::string::npos) return {wanted};
-    std::vector<Path> files;
-    if (!exists(wanted.parent_path())) return files;
-    for (const auto& entry : std::filesystem::directory_iterator(wanted.parent_path()))
-        if (!entry.is_directory() && ::fnmatch(name.c_str(), entry.path().filename().c_str(), FNM_PERIOD) == 0)
-            files.push_back(entry.path());
-    std::ranges::sort(files);
-    return files;
-}
-
 }  // namespace
 
 void Section::Keys::refuse_unknown() const {
@@ -109,7 +96,7 @@ struct Section::Document {
 
 boost::json::object Section::read_document(std::string_view text, const Path& file, std::string_view keys,
                                            const Reader& reader) {
-    Keys all{.by_section = {{"", std::string(keys)}}};
+    Keys all{.by_section = {{"", std::string(keys)}}, .findings = {.sources = {{absolute(file), text}}}};
     Document document(file, text, keys, all);
     try {
         reader(document.top);
@@ -122,31 +109,36 @@ boost::json::object Section::read_document(std::string_view text, const Path& fi
 }
 
 // The key is not recorded: `config show` lists the included entries instead.
-std::vector<std::string> Section::include(std::string_view key, std::string_view keys) {
-    std::vector<std::string> warnings;
+void Section::include(std::string_view key, std::string_view keys) {
     const auto kind = values::path(folder());
     for (const auto& item : scalars(key, true, kind.expected)) {
         try {
             const auto wanted = parsed(key, item, kind);
             // Notepad adds the ending, and Explorer hides it.
-            for (const auto& file : files_matching(Path(wanted) += ".txt"))
-                if (wanted.extension() == ".toml" && exists(file))
-                    warnings.push_back(fmt::format("{} leaves out {}, since its name ends in .txt", place_of(key),
-                                                   printable(file.string())));
-            for (const auto& file : files_matching(wanted)) {
+            for (const auto& file :
+                 wanted.extension() == ".toml" ? files_matching(Path(wanted) += ".txt") : std::vector<Path>())
+                if (exists(file))
+                    findings().warnings.push_back(fmt::format("{} leaves out {}, since its name ends in .txt",
+                                                              place_of(key), printable(file.string())));
+            const auto files = files_matching(wanted);
+            findings().sources.emplace_back(wanted, files);
+            for (const auto& file : files) {
                 const auto is_read = [&](const auto& document) { return document->file == file; };
                 if (file == source_.folder / source_.file.filename() || std::ranges::any_of(included_, is_read))
                     continue;
+                const auto text = read_file(file);
+                findings().sources.emplace_back(file, text);
                 others_.push_back(
-                    &included_
-                         .emplace_back(std::make_shared<const Document>(file, read_file(file), keys, source_.keys))
-                         ->top);
+                    &included_.emplace_back(std::make_shared<const Document>(file, text, keys, source_.keys))->top);
             }
         } catch (const std::system_error& failure) {
             fail(key, fmt::format("is unusable: {}", failure.what()));
         }
     }
-    return warnings;
+}
+
+Section::Findings& Section::findings() const {
+    return source_.keys.findings;
 }
 
 Section::Section(const Source& source, std::string name, std::string_view keys)
@@ -298,13 +290,18 @@ void Section::load(std::string_view key, const std::function<void()>& loader) co
     }
 }
 
-void Section::reject(std::string_view key, const Item& item, std::string_view expected) const {
+void Section::warn(std::string_view key, const Item& item, std::string_view remark) const {
+    findings().warnings.push_back(
+        fmt::format("{}:{}: {}: {}", source_.file.string(), item.line, qualified(key), remark));
+}
+
+void Section::reject(std::string_view key, const Item& item, std::string_view expected, std::string_view remark) const {
     if (mentions_secret(key)) fail(key, fmt::format("must be {}", expected));
     const auto* text = std::get_if<std::string>(&item.value);
     const auto given = text != nullptr ? '"' + printable(*text, 200) + '"'
                                        : std::visit([](const auto& v) { return fmt::to_string(v); }, item.value);
-    throw ConfigError(
-        fmt::format("{}:{}: {} must be {}, not {}", source_.file.string(), item.line, qualified(key), expected, given));
+    throw ConfigError(fmt::format("{}:{}: {} must be {}, not {}{}{}", source_.file.string(), item.line, qualified(key),
+                                  expected, given, remark.empty() ? "" : ": ", remark));
 }
 
 }  // namespace waypost::config

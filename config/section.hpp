@@ -5,6 +5,7 @@
 #include <boost/json/array.hpp>
 #include <boost/json/object.hpp>
 
+#include "config/source_file.hpp"
 #include "config/values.hpp"
 
 namespace waypost::config {
@@ -22,8 +23,14 @@ public:
     void each(std::string_view key, std::string_view keys, const Reader& reader);
 
     // Makes table() and each() also read the files that `key` names, which may contain `keys`. A table's own values
-    // must all be in one file, but its subtables may be in others. Returns warnings.
-    std::vector<std::string> include(std::string_view key, std::string_view keys);
+    // must all be in one file, but its subtables may be in others.
+    void include(std::string_view key, std::string_view keys);
+
+    struct Findings {  // of the whole document so far
+        std::vector<std::string> warnings;
+        std::vector<SourceFile> sources;
+    };
+    Findings& findings() const;
 
     bool has(std::string_view key) const;
     bool is_literal(std::string_view key) const;  // whether the value has no ${VARIABLE}
@@ -87,7 +94,9 @@ private:
     template <class T>
     T parsed(std::string_view key, const Item& item, const values::ValueType<T>& kind) const {
         auto value = kind.parse(item.value);
-        if (!value) reject(key, item, kind.expected);
+        const auto remark = kind.remark ? kind.remark(item.value) : "";
+        if (!value) reject(key, item, kind.expected, remark);
+        if (!remark.empty()) warn(key, item, remark);
         return std::move(*value);
     }
 
@@ -96,7 +105,9 @@ private:
     std::string expand(std::string_view key, std::string_view text) const;
     void record(std::string_view key, boost::json::value value);
     std::string qualified(std::string_view key) const;
-    [[noreturn]] void reject(std::string_view key, const Item& item, std::string_view expected) const;
+    void warn(std::string_view key, const Item& item, std::string_view remark) const;
+    [[noreturn]] void reject(std::string_view key, const Item& item, std::string_view expected,
+                             std::string_view remark) const;
 
     const Source& source_;
     std::string name_;

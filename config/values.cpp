@@ -1,5 +1,7 @@
 #include "config/values.hpp"
 
+#include "config/value_hints.hpp"
+
 namespace waypost::config::values {
 namespace {
 
@@ -68,9 +70,17 @@ ValueType<std::uint64_t> size(std::uint64_t least) {
         return bytes >= least ? bytes : std::nullopt;
     };
     return {fmt::format("a size such as \"256KB\" or \"50MB\"{}", least > 0 ? ", at least " + exact_size(least) : ""),
-            parse, [](std::uint64_t bytes) {
+            parse,
+            [](std::uint64_t bytes) {
                 return bytes == UINT64_MAX ? boost::json::value() : boost::json::value(exact_size(bytes));
-            }};
+            },
+            [](const Scalar& value) { return size_hint(value, 1_KB); }};
+}
+
+ValueType<std::uint64_t> message_size() {
+    auto kind = size(1_KB);
+    kind.remark = [](const Scalar& value) { return size_hint(value, 100_KB, 2048_MB); };
+    return kind;
 }
 
 ValueType<Duration> duration(Duration least) {
@@ -126,9 +136,23 @@ ValueType<Pattern> pattern(Pattern::Extent extent) {
 }
 
 ValueType<IpNetwork> network() {
-    return from_text<IpNetwork>(
+    auto kind = from_text<IpNetwork>(
         "an address or a network such as \"192.0.2.0/24\" or \"2001:db8::/32\"",
         [](std::string_view text) { return IpNetwork::parse(trim(text)); }, &IpNetwork::text);
+    kind.remark = network_hint;
+    return kind;
+}
+
+ValueType<std::string> address_range() {
+    const auto parse = [](std::string_view text) {
+        const auto networks = IpNetwork::covering(trim(text));
+        return networks.empty() || shared_octets(networks) == 0 ? std::nullopt : std::optional(std::string(trim(text)));
+    };
+    auto kind = from_text<std::string>(
+        "an address, a network such as \"192.0.2.0/24\" or a range such as \"192.0.2.10-192.0.2.40\"", parse,
+        std::identity{});
+    kind.remark = network_hint;
+    return kind;
 }
 
 ValueType<routing::DomainPattern> domains() {

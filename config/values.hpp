@@ -22,6 +22,8 @@ struct ValueType {
     std::string expected;  // completes "must be ..."
     std::function<std::optional<T>(const Scalar&)> parse;
     std::function<boost::json::value(const T&)> show;
+    // Names a likely slip, if any. It explains why a value is refused, or else is a warning.
+    std::function<std::string(const Scalar&)> remark;
 };
 
 template <class T, class Parse, class Show>
@@ -48,6 +50,7 @@ ValueType<std::string> host_name();
 ValueType<bool> flag();
 ValueType<std::uint64_t> number(std::uint64_t least, std::uint64_t most = INT32_MAX);
 ValueType<std::uint64_t> size(std::uint64_t least = 1);
+ValueType<std::uint64_t> message_size();
 ValueType<Duration> duration(Duration least = 1ms);
 ValueType<Rate> rate();
 ValueType<Path> path(Path base);
@@ -55,6 +58,7 @@ ValueType<Address> address();
 ValueType<AddressPattern> addresses();
 ValueType<Pattern> pattern(Pattern::Extent extent);
 ValueType<IpNetwork> network();
+ValueType<std::string> address_range();  // an address, a network or a range, for IpNetwork::covering()
 ValueType<routing::DomainPattern> domains();
 ValueType<HostPort> host(std::optional<std::uint16_t> default_port);
 ValueType<HostPort> ip_and_port(std::optional<std::uint16_t> default_port);

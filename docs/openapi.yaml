@@ -79,6 +79,35 @@ paths:
                   events: {type: array, items: {$ref: '#/components/schemas/Field'}}
                   clients: {type: array, items: {$ref: '#/components/schemas/Field'}}
         default: {$ref: '#/components/responses/Error'}
+  /filter:
+    get:
+      operationId: get_filter
+      summary: The filter for messages or events that a pasted text stands for
+      x-roles: [viewer, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {name: text, in: query, required: true, schema: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json: {schema: {type: object, required: [filter], properties: {filter: {type: string}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /count:
+    get:
+      operationId: get_count
+      summary: How many messages, queues or clients match
+      x-roles: [viewer, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {name: of, in: query, required: true, schema: {enum: [messages, queues, clients]}}
+      - {$ref: '#/components/parameters/filter'}
+      - {name: queue, in: query, schema: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Count'}}}
+        default: {$ref: '#/components/responses/Error'}
   /caller:
     get:
       operationId: get_caller
@@ -93,7 +122,7 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [user, role, hostname, server, servers, time]
+                required: [user, role, hostname, server, servers, tracking, time]
                 additionalProperties: false
                 properties:
                   user: {type: string}
@@ -101,6 +130,7 @@ paths:
                   hostname: {type: string}
                   server: {type: string}
                   servers: {type: array, items: {type: string}}
+                  tracking: {type: boolean}
                   time: {type: string, format: date-time}
         default: {$ref: '#/components/responses/Error'}
   /routes:
@@ -273,6 +303,7 @@ paths:
                 filter: {type: string}
                 dry_run: {type: boolean}
                 reason: {type: string}
+                undo: {type: boolean}
       responses:
         '200':
           description: Done
@@ -295,6 +326,7 @@ paths:
                 filter: {type: string}
                 dry_run: {type: boolean}
                 reason: {type: string}
+                undo: {type: boolean}
       responses:
         '200':
           description: Done
@@ -317,6 +349,7 @@ paths:
                 filter: {type: string}
                 dry_run: {type: boolean}
                 reason: {type: string}
+                undo: {type: boolean}
       responses:
         '200':
           description: Done
@@ -339,6 +372,7 @@ paths:
                 filter: {type: string}
                 dry_run: {type: boolean}
                 reason: {type: string}
+                undo: {type: boolean}
       responses:
         '200':
           description: Done
@@ -368,6 +402,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -402,6 +439,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -436,6 +476,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -470,6 +513,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -504,6 +550,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -539,6 +588,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -573,6 +625,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -607,6 +662,9 @@ paths:
                 hold: {type: boolean}
                 connector: {type: string}
                 progress: {type: boolean}
+                recipient: {type: array, items: {type: string}}
+                parts: {type: array, items: {type: string}}
+                if_restorable: {type: boolean}
       responses:
         '200':
           description: Done
@@ -628,6 +686,7 @@ paths:
       - {$ref: '#/components/parameters/sort'}
       - {$ref: '#/components/parameters/limit'}
       - {name: id, in: query, schema: {type: string}}
+      - {name: text, in: query, schema: {type: string}}
       responses:
         '200':
           description: Done
@@ -1363,9 +1422,10 @@ components:
         reason: {type: [string, 'null']}
     Problem:
       type: object
-      required: [critical, cause, queue, explanation, advice]
+      required: [critical, cause, queue, explanation, advice, alert]
       additionalProperties: false
       properties:
+        alert: {type: [object, 'null'], properties: {kind: {type: string}, about: {type: string}}}
         critical: {type: boolean}
         cause: {type: string}
         queue: {type: [string, 'null']}
@@ -1400,11 +1460,13 @@ components:
       properties: {allow: {type: array, items: {type: string}}, redirect_to: {type: [string, 'null']}}
     Status:
       type: object
-      required: [healthy, running, accepting, hostname, version, started, sessions, message_count, size, stages, back_pressure,
+      required: [healthy, verdict, headline, running, accepting, hostname, version, started, sessions, message_count, size, stages, back_pressure,
         sandbox, suspects, problems]
       additionalProperties: false
       properties:
         healthy: {type: boolean}
+        verdict: {enum: [flowing, no_deliveries, stuck, refusing, stopped]}
+        headline: {type: string}
         running: {type: boolean}
         accepting: {type: boolean}
         hostname: {type: string}
@@ -1601,6 +1663,7 @@ components:
         name: {type: string}
         connected: {type: boolean}
         draining: {type: boolean}
+        doubt: {type: [string, 'null']}
         reason: {type: [string, 'null']}
     ConnectorServer:
       type: object
@@ -1625,6 +1688,7 @@ components:
         domains: {type: array, items: {type: string}}
         hosts: {type: array, items: {type: string}}
         flaps: {type: integer}
+        problem: {type: [string, 'null']}
         servers: {type: array, items: {$ref: '#/components/schemas/ConnectorServer'}}
     RoutingGroup:
       type: object
@@ -1768,7 +1832,11 @@ components:
       type: object
       required: [count]
       additionalProperties: false
-      properties: {count: {type: integer}, in_delivery: {type: integer}}
+      properties:
+        count: {type: integer}
+        in_delivery: {type: integer}
+        withdrawn_reports: {type: integer}
+        no_undo: {type: string}
     QueueCount:
       type: object
       required: [count, queues, message_count]
@@ -1812,6 +1880,7 @@ components:
         queued: {type: integer}
         mean_delay: {type: [number, 'null']}
         longest_delay: {type: [number, 'null']}
+        follows_gap: {type: boolean}
     Alert:
       type: object
       required: [kind, about, text, since]

@@ -7,6 +7,16 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "Waypost does not answer"}
+      - alert: WaypostCriticalProblem
+        expr: waypost_problems{severity="critical"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Mail is stuck or refused: {{ $labels.cause }}"}
+      - alert: WaypostNeedsAttention
+        expr: waypost_problems{cause=~"flood|copy_refused|sender_refused|failed|reload_failed|config_changed", severity="alerting"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations: {summary: "Status warns of {{ $labels.cause }}"}
       - alert: WaypostRefusesMail
         expr: waypost_accepting == 0
         for: 2m

@@ -6,68 +6,14 @@
 
 namespace waypost::monitor {
 
-std::optional<AlertKind> alert_for_cause(std::string_view cause) {
-    using enum AlertKind;
-    static const std::map<std::string_view, AlertKind> kinds{{"member_absent", member},
-                                                             {"settings_differ", member},
-                                                             {"member_unlisted", group},
-                                                             {"group_unheard", group},
-                                                             {"etcd_failed", etcd},
-                                                             {"shadow_failed", copies},
-                                                             {"mail_without_copy", copies},
-                                                             {"owner_silent", copies},
-                                                             {"replica_behind", replica},
-                                                             {"folder_store_failed", replica},
-                                                             {"folder_store_address", replica},
-                                                             {"folder_items_lost", replica}};
-    const auto found = kinds.find(cause);
-    return found == kinds.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::map<AlertKey, std::string> conditions_in(const HealthSnapshot& health, const AlertSettings& settings, Time now) {
-    using enum AlertKind;
+std::map<AlertKey, std::string> conditions_in(const HealthSnapshot& health, const AlertSettings& settings) {
     std::map<AlertKey, std::string> found;
-    const auto add = [&](AlertKind kind, const std::string& about, const std::string& text) {
-        if (std::ranges::count(settings.ignore, kind) == 0) found[{kind, about}] = printable(text, 1000);
-    };
-    const auto is_older = [now](Time since, Duration limit) { return since != never && now - since > limit; };
-    const auto age = [now](Time since) { return rough_duration(now - since); };
-
-    for (const auto& [name, group] : health.groups) {
-        const auto count = static_cast<std::uint64_t>(group.totals.count);
-        const auto holds = fmt::format("{} holds {}.", name, pluralize(count, "message"));
-        if (name == poison_queue) {
-            if (count > 0) add(poison, name, holds);
-            continue;
-        }
-        if (count > settings.queue_length) add(queue_length, name, holds);
-        if (is_older(group.oldest, settings.queue_age))
-            add(queue_age, name,
-                fmt::format("Mail has waited in queue {} for {}.", group.oldest_queue, age(group.oldest)));
-        if (!group.failure.empty()) add(connector, name, group.failure);
-    }
-    for (const auto& [name, since] : health.agents)
-        if (is_older(since, settings.agent_time))
-            add(agent, name, fmt::format("Agent {} has been working on one message for {}.", name, age(since)));
-    for (const auto& [name, since] : health.suspended_queues)
-        if (is_older(since, settings.suspension_age))
-            add(suspension, "queues", fmt::format("Queue {} has been suspended for {}.", name, age(since)));
-    if (is_older(health.oldest_suspended_message, settings.suspension_age))
-        add(suspension, "messages",
-            fmt::format("A message has been suspended for {}.", age(health.oldest_suspended_message)));
-    if (health.pressure != submission::Pressure::none)
-        add(back_pressure, "server",
-            fmt::format("Back pressure is slowing or refusing mail: {}.", health.pressure_reason));
-    if (!health.storage_error.empty()) add(storage, "server", "The queue cannot be written: " + health.storage_error);
-    for (const auto& [cause, text] : health.problems)
-        if (const auto kind = alert_for_cause(cause)) add(*kind, cause, text);
-    for (const auto& [name, is_certificate, expires, trouble] : health.credentials) {
-        const auto kind = is_certificate ? certificate : credential;
-        if (expires != never && expires - now < settings.expiry_warning)
-            add(kind, name,
-                expires > now ? fmt::format("The {} expires in {}.", name, rough_duration(expires - now))
-                              : fmt::format("The {} expired {} ago.", name, age(expires)));
-        if (!trouble.empty()) add(kind, name, fmt::format("The {} is about to fail: {}", name, trouble));
+    for (const auto& problem : health.problems) {
+        const auto key = problem.alert();
+        if (!key || std::ranges::count(settings.ignore, key->first) > 0) continue;
+        auto& text = found[*key];
+        text = printable(fmt::format("{}{}{} {}", text, text.empty() ? "" : " ", problem.explanation, problem.advice),
+                         2000);
     }
     return found;
 }

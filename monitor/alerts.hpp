@@ -11,12 +11,7 @@
 
 namespace waypost::monitor {
 
-using AlertKey = std::pair<AlertKind, std::string>;  // the kind, and the name of its subject
-
-// Maps the `status` problems about the organisation and its public folders to alert kinds.
-std::optional<AlertKind> alert_for_cause(std::string_view cause);
-
-std::map<AlertKey, std::string> conditions_in(const HealthSnapshot& health, const AlertSettings& settings, Time now);
+std::map<AlertKey, std::string> conditions_in(const HealthSnapshot& health, const AlertSettings& settings);
 
 struct Alert {
     AlertKey key;

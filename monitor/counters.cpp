@@ -1,5 +1,9 @@
 #include "monitor/counters.hpp"
 
+#include <fmt/format.h>
+
+#include "lib/base/text.hpp"
+
 namespace waypost::monitor {
 
 void MailCounters::add(const Event& event) {
@@ -27,6 +31,36 @@ void FlowHistory::add(const Sample& sample) {
     while (coarse_.front().time < sample.time - longest) coarse_.pop_front();
 }
 
+std::string FlowHistory::Sample::line() const {
+    return fmt::format("{} {} {} {} {} {} {} {} {} {}\n", time.time_since_epoch().count(),
+                       started.time_since_epoch().count(), queued, counts.received, counts.refused, counts.delivered,
+                       counts.deferred, counts.failed, counts.delay_sum.count(), counts.longest_delay.count());
+}
+
+std::string FlowHistory::text() const {
+    std::string lines;
+    for (const auto& sample : coarse_)
+        if (sample.time < fine_.front().time) lines += sample.line();
+    for (const auto& sample : fine_) lines += sample.line();
+    return lines;
+}
+
+FlowHistory FlowHistory::parse(std::string_view text) {
+    FlowHistory history;
+    for (const auto line : split(text.substr(0, text.rfind('\n') + 1), '\n')) {
+        std::vector<std::int64_t> n;
+        for (const auto word : split(line, ' ')) n.push_back(parse_number<std::int64_t>(word).value_or(-1));
+        if (n.size() != 10 || std::ranges::any_of(n, [](auto each) { return each < 0 || each > INT64_MAX / 4; }))
+            continue;
+        const auto count = [&](std::size_t i) { return static_cast<std::uint64_t>(n[i]); };
+        history.add({Time(Duration(n[0])),
+                     {count(3), count(4), count(5), count(6), count(7), {}, Duration(n[8]), Duration(n[9])},
+                     n[2],
+                     Time(Duration(n[1]))});
+    }
+    return history;
+}
+
 // Steps begin at whole multiples of their length, so that a chart does not change shape as it moves.
 std::vector<FlowHistory::Point> FlowHistory::points(Duration window, Time now) const {
     const auto& samples = window > 1h ? coarse_ : fine_;
@@ -34,15 +68,18 @@ std::vector<FlowHistory::Point> FlowHistory::points(Duration window, Time now) c
     std::vector<Point> all;
     const Sample* from = nullptr;
     Duration slowest{};
-    for (const auto& sample : samples) {
-        if (from == nullptr || sample.time < now - window) {
+    bool follows_gap = false;
+    for (std::size_t next = 0; const auto& sample : samples) {
+        ++next;
+        if (from == nullptr || sample.time < now - window || sample.started != from->started) {
+            follows_gap = !all.empty();
             from = &sample;
             continue;
         }
         const MailCounters &counts = sample.counts, &before = from->counts;
         slowest = std::max(slowest, counts.longest_delay);
-        if (sample.time.time_since_epoch() / step == from->time.time_since_epoch() / step && &sample != &samples.back())
-            continue;
+        const bool is_last = next == samples.size() || samples[next].started != sample.started;
+        if (sample.time.time_since_epoch() / step == from->time.time_since_epoch() / step && !is_last) continue;
         const auto rate = [&](std::uint64_t MailCounters::* which) {
             return static_cast<double>(counts.*which - before.*which) /
                    std::chrono::duration<double>(sample.time - from->time).count();
@@ -54,6 +91,7 @@ std::vector<FlowHistory::Point> FlowHistory::points(Duration window, Time now) c
             point.mean_delay = (counts.delay_sum - before.delay_sum) / delivered;
             point.longest_delay = slowest;
         }
+        point.follows_gap = std::exchange(follows_gap, false);
         from = &sample;
         slowest = {};
     }

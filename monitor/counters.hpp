@@ -27,14 +27,21 @@ public:
         Time time;
         MailCounters counts;
         std::int64_t queued = 0;
+        Time started;  // of the server, when the counts began at zero
+
+        std::string line() const;
     };
     void add(const Sample& sample);
+
+    std::string text() const;                         // the lines of all samples
+    static FlowHistory parse(std::string_view text);  // skips invalid lines, such as one that a crash has cut
 
     struct Point {
         Time time;
         double received = 0, refused = 0, delivered = 0, deferred = 0, failed = 0;  // per second
         std::int64_t queued = 0;
         std::optional<Duration> mean_delay, longest_delay;  // if anything was delivered
+        bool follows_gap = false;                           // the server was stopped before it
     };
     std::vector<Point> points(Duration window, Time now) const;  // about 150 at most
 

@@ -15,7 +15,7 @@ public:
 
     void record(Event event);
 
-    Time last_sent() const { return last_sent_; }
+    Time last_delivery() const { return last_delivery_; }
     std::uint64_t failed_recipients() const { return counts().failed; }
     MailCounters counts() const { return counts_.copy(); }
     MailCounters take_sample();  // also resets `longest_delay`
@@ -25,7 +25,7 @@ private:
 
     storage::Tracker& tracker_;
     std::function<void(const Event&)> notify_;
-    std::atomic<Time> last_sent_{};
+    std::atomic<Time> last_delivery_{};
     Synchronized<MailCounters> counts_;
 
     std::mutex mutex_;

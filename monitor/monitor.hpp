@@ -15,8 +15,11 @@ public:
         std::function<HealthSnapshot()> read_health;  // may throw std::runtime_error
     };
 
-    Monitor(Latest<Settings> settings, Outbox& outbox, Hooks hooks)
-        : settings_(std::move(settings)), outbox_(outbox), hooks_(std::move(hooks)) {}
+    Monitor(Latest<Settings> settings, Outbox& outbox, Path history_file, Hooks hooks)
+        : settings_(std::move(settings)),
+          outbox_(outbox),
+          history_file_(std::move(history_file)),
+          hooks_(std::move(hooks)) {}
 
     void start(std::string_view stored_alerts);
     void stop() { thread_.request_stop(); }
@@ -29,14 +32,16 @@ public:
 
 private:
     Duration round();
+    void store(const FlowHistory::Sample& sample);
     void raise_alerts(const Settings& settings);
 
     Latest<Settings> settings_;
     Outbox& outbox_;
+    Path history_file_;
     Hooks hooks_;
     Synchronized<FlowHistory> history_;
     Synchronized<AlertTracker> tracker_;
-    Steady::time_point sampled_, checked_;
+    Steady::time_point sampled_, checked_, next_rewrite_;
     std::jthread thread_;
 };
 

@@ -24,7 +24,8 @@ struct WebhookSettings {
 };
 
 BOOST_DEFINE_ENUM_CLASS(AlertKind, queue_length, queue_age, poison, agent, back_pressure, connector, suspension,
-                        certificate, credential, storage, member, group, etcd, copies, replica)
+                        certificate, credential, storage, member, group, etcd, copies, replica, failures, sender, bcc,
+                        flood, route, directory, milter, configuration, server)
 
 struct AlertSettings {
     bool enabled = false;

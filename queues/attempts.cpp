@@ -1,10 +1,16 @@
 #include "queues/attempts.hpp"
 
+#include <fmt/format.h>
+
 #include "queues/outgoing.hpp"
 #include "routing/paths.hpp"
 
 namespace waypost::queues {
 namespace {
+
+bool is_taken(const std::optional<RecipientVerdict>& verdict) {
+    return verdict && verdict->outcome.status.ok();
+}
 
 // Hosts throttle a sender by deferring every recipient for policy or congestion (RFC 3463 sections 3.5 and 3.8).
 bool is_throttled(const DeliveryResult& result) {
@@ -192,7 +198,6 @@ std::optional<NextHop> AttemptRunner::unanswering_peer_of(const CacheEntry& entr
 }
 
 void AttemptRunner::record_unanswering_peer(const CacheEntry& entry, const DeliveryResult& result) {
-    const auto is_taken = [](const auto& verdict) { return verdict && verdict->outcome.status.ok(); };
     if (!result.unanswering_peer.empty()) {
         cache_.records().unanswered.set(entry.solution.key().text(),
                                         {context_.now() + context_.settings->wait_for_peer, result.unanswering_peer});
@@ -209,6 +214,7 @@ void AttemptRunner::delivered(CacheEntry& entry, const NextHop& hop, DeliveryRes
     if (std::ranges::any_of(result.verdicts, [](const auto& verdict) { return verdict.has_value(); }))
         context_.record(entry.solution, std::move(attempts_.at(&entry).rewrites));
     if (result.interrupted) {  // counts against neither the next hop nor the message
+        if (std::ranges::any_of(result.verdicts, is_taken)) update_progress(entry, hop, result);
         apply_verdicts(entry, hop, result);
         transitions_.update(entry);
         return finish(entry);
@@ -228,6 +234,7 @@ void AttemptRunner::delivered(CacheEntry& entry, const NextHop& hop, DeliveryRes
     if (same_hop && (result.failed_envelope || !host_failed))
         queue.failed_envelope = host_failed ? result.failed_envelope : std::nullopt;
     if (!host_failed && result.damage.empty() && !is_repeat) scheduler_.succeeded(queue, is_throttled(result));
+    if (same_hop && !message_fault && result.damage.empty()) update_progress(entry, hop, result);
 
     apply_verdicts(entry, hop, result);
     if (!solution.recipients.empty() && !result.damage.empty()) {
@@ -294,11 +301,39 @@ void AttemptRunner::update_site_throttle(CacheEntry& entry, const DeliveryResult
         scheduler_.site_refused(queue, *refusal, attempts_.at(&entry).activity.since);
 }
 
+void AttemptRunner::update_progress(CacheEntry& entry, const NextHop& hop, const DeliveryResult& result) {
+    const Solution& solution = entry.solution;
+    HopProgress::Attempt attempt{.message = solution.message,
+                                 .began = attempts_.at(&entry).activity.since,
+                                 .is_first = solution.retry_count == 0,
+                                 .was_deferred = solution.deferrals > 0 && result.failure.empty()};
+    for (std::size_t i = 0; i < solution.recipients.size(); ++i) {
+        const auto& verdict = result.verdicts.at(i);
+        attempt.is_taken |= is_taken(verdict);
+        attempt.leaves_mail |= !verdict || !verdict->bounces();
+        if (!verdict || is_taken(verdict)) continue;
+        attempt.refusal = &*verdict;
+        attempt.refused_recipient = solution.recipients[i].address.text();
+    }
+    const Time now = context_.now();
+    Queue& queue = *entry.queue;
+    HopProgress& progress = queue.progress;
+    const bool was_stalled = progress.stalled_since != never;
+    if (hop.domain.empty()) progress.record_sender(attempt, now);
+    progress.record(attempt, now);
+    if (!hop.domain.empty()) {
+        if (attempt.is_taken || !attempt.leaves_mail) mx_connectors_[hop.transport->name].record(attempt, now);
+    } else if (progress.stalled_since == never) {
+        if (was_stalled) cache_.records().stalls.erase(queue.id);
+    } else if (attempt.refusal != nullptr && attempt.leaves_mail) {
+        cache_.records().stalls.set(queue.id, {progress.stalled_since, attempt.refusal->outcome.text()});
+    }
+}
+
 // Leaves in the solution only the recipients that must be tried again.
 void AttemptRunner::apply_verdicts(CacheEntry& entry, const NextHop& hop, const DeliveryResult& result) {
     Solution& solution = entry.solution;
     std::vector<Recipient> sent, to_confirm, failed;
-    std::optional<Outcome> refusal;
     // A refused handover must not bounce the mail, which can still take its normal route.
     const bool may_bounce = hop.transport->name != context_.settings->categorizer.handover;
     auto recipients = std::exchange(solution.recipients, {});
@@ -313,13 +348,10 @@ void AttemptRunner::apply_verdicts(CacheEntry& entry, const NextHop& hop, const 
         recipient.last = verdict ? verdict->outcome : Outcome{{451, no_reply, result.failure + result.damage}};
         const Status& status = recipient.last.status;
         if (status.ok() && recipient.notify.success && !verdict->hop_offers_dsn) to_confirm.push_back(recipient);
-        if (verdict && !status.ok()) refusal = recipient.last;
         const bool bounces = verdict && verdict->bounces() && may_bounce;
         (status.ok() ? sent : bounces ? failed : solution.recipients).push_back(std::move(recipient));
     }
-    RefusalStreak& refusals = entry.queue->refusals;
-    if (!sent.empty()) refusals = {};
-    if (sent.empty() && refusal) refusals = {refusals.count + 1, context_.now(), std::move(*refusal)};
+    transitions_.note_blind_copies(sent);
     const bool local = hop.transport->is_store();
     transitions_.record_outcomes(local ? EventKind::deliver : EventKind::send, solution, sent);
     transitions_.report(entry, to_confirm, local ? DsnAction::delivered : DsnAction::relayed);  // RFC 3461 section 5.2
@@ -343,9 +375,24 @@ void AttemptRunner::abandon(const CacheEntry& entry) {
     context_.deliveries.abandon(entry.solution.key());
 }
 
+void AttemptRunner::restart_stalled(const Queue& queue) {
+    const Time cutoff = context_.now() - context_.settings->stall_time;
+    if (!queue.hop || queue.progress.last_taken > cutoff) return;
+    for (const CacheEntry* entry : std::set(queue.active))
+        if (const auto found = attempts_.find(entry);
+            found != attempts_.end() && found->second.activity.since <= cutoff)
+            abandon(*entry);
+}
+
 std::map<SolutionKey, AttemptInfo> AttemptRunner::activities() const {
     std::map<SolutionKey, AttemptInfo> all;
-    for (const auto& [entry, attempt] : attempts_) all.emplace(entry->solution.key(), attempt.activity);
+    for (const auto& [entry, attempt] : attempts_) {
+        const auto key = entry->solution.key();
+        auto& activity = all.emplace(key, attempt.activity).first->second;
+        if (const auto* removal = cache_.records().removals.find(key.text()))
+            activity.removal = fmt::format("to be removed by {}{}{}", removal->by, removal->reason.empty() ? "" : ": ",
+                                           removal->reason);
+    }
     return all;
 }
 

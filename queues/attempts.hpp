@@ -13,7 +13,8 @@ struct AttemptInfo {
     std::string queue;
     std::string stage;  // agents, lookup or delivery
     std::string agent;
-    Time since;  // of the stage, or of the agent
+    Time since;           // of the stage, or of the agent
+    std::string removal;  // set if an operator's removal waits for the attempt to end
 };
 
 class AttemptRunner {
@@ -27,7 +28,10 @@ public:
     void cancel(const CacheEntry& entry);   // cancels its agent run or lookup, if any
     void abandon(const CacheEntry& entry);  // also cancels its delivery, unless the final dot has been sent
 
+    void restart_stalled(const Queue& queue);  // abandons the deliveries that its next hop has left hanging
+
     std::map<SolutionKey, AttemptInfo> activities() const;
+    const std::map<std::string, HopProgress>& mx_connectors() const { return mx_connectors_; }
 
     std::function<void(Queue&)> on_queue_waits;
 
@@ -57,6 +61,7 @@ private:
     void guard_against_mass_bounce(CacheEntry& entry, const NextHop& hop, DeliveryResult& result);
     void update_quota(CacheEntry& entry, const NextHop& hop, const DeliveryResult& result);
     void update_site_throttle(CacheEntry& entry, const DeliveryResult& result);
+    void update_progress(CacheEntry& entry, const NextHop& hop, const DeliveryResult& result);
     void apply_verdicts(CacheEntry& entry, const NextHop& hop, const DeliveryResult& result);
     void finish(CacheEntry& entry);
 
@@ -65,6 +70,7 @@ private:
     Scheduler& scheduler_;
     Transitions& transitions_;
     std::map<const CacheEntry*, Attempt> attempts_;
+    std::map<std::string, HopProgress> mx_connectors_;  // over all domains of each
 };
 
 }  // namespace waypost::queues

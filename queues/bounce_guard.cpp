@@ -1,34 +1,18 @@
 #include "queues/bounce_guard.hpp"
 
-#include "lib/base/text.hpp"
+#include "lib/mail/reply_kind.hpp"
+#include "lib/mail/reply_pattern.hpp"
 
 namespace waypost::queues {
 namespace {
 
 constexpr std::size_t max_remembered = 1000;
 
-bool has_status(const Status& reply, std::span<const std::string_view> statuses) {
-    return std::ranges::count(statuses, reply.enhanced) > 0;
-}
-
-bool mentions(const Status& reply, std::span<const std::string_view> phrases) {
-    const auto text = lower(reply.text);
-    return std::ranges::any_of(phrases, [&](auto phrase) { return text.find(phrase) != std::string::npos; });
-}
-
-// RFC 3463 section 3. Microsoft answers an unknown recipient with 5.4.1, and many hosts give no status at all.
-bool is_about_recipient(const Status& reply) {
-    return has_status(reply, words("5.1.0", "5.1.2", "5.1.3", "5.1.4", "5.1.6", "5.2.1", "5.2.2", "5.4.1", "5.7.2")) ||
-           mentions(reply, words("unknown", "unbekannt", "inconnu", "no such ", "not exist", "not found", "mailbox",
-                                 "invalid recipient", "invalid address", "unrouteable")) ||
-           (!reply.enhanced.starts_with("5.7.") && mentions(reply, words("recipient", "address rejected")));
-}
-
 bool may_be_about_account(const std::optional<RecipientVerdict>& verdict) {
     if (!verdict || !verdict->bounces() || verdict->outcome.host.empty()) return false;
     const Status& reply = verdict->outcome.status;
-    if (has_status(reply, words("5.1.1", "5.1.10", "5.2.3", "5.3.4", "5.4.6"))) return false;
-    if (mentions(reply, words("sender", "sending", "your account", "client host", "relay"))) return true;
+    if (is_listed(reply, {"5.1.1", "5.1.10", "5.2.3", "5.3.4", "5.4.6"})) return false;
+    if (is_listed(reply, {"sender", "sending", "your account", "client host", "relay"})) return true;
     return !reply.enhanced.starts_with("5.6.") && !(verdict->at_rcpt && is_about_recipient(reply));
 }
 

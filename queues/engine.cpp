@@ -100,6 +100,9 @@ void Engine::quota_increased(std::string_view connector) {
 
 void Engine::clock_jumped() {
     next_eviction_ = context_.now();
+    for (auto& [id, queue] : cache_.queues())
+        for (Time* time : {&queue.progress.last_taken, &queue.progress.stalled_since})
+            if (*time != never) *time = std::min(*time, context_.now());
     wake_all();
     expiry_.clock_jumped();
     rerouter_.clock_jumped();
@@ -154,10 +157,11 @@ EngineSnapshot Engine::snapshot() {
     EngineSnapshot snapshot{.activities = attempts_.activities(),
                             .suspects = {poison_check_.suspects().begin(), poison_check_.suspects().end()},
                             .storage_error = cache_.storage_error(),
-                            .awaited = awaited_};
+                            .awaited = awaited_,
+                            .mx_connectors = attempts_.mx_connectors()};
     for (const auto& [id, queue] : cache_.queues())
         snapshot.queues.push_back({static_cast<const QueueRecord&>(queue), queue.active.size(), queue.entered,
-                                   queue.left, queue.refusals, scheduler_.site_throttle_reason(queue)});
+                                   queue.left, queue.progress, scheduler_.site_throttle_reason(queue)});
     return snapshot;
 }
 

@@ -15,7 +15,7 @@ struct EngineSnapshot {
     struct QueueState : QueueRecord {
         std::size_t active = 0;
         std::uint64_t entered = 0, left = 0;  // since the queue was loaded or created
-        RefusalStreak refusals;
+        HopProgress progress;
         std::string site_throttle_reason;
     };
 
@@ -24,6 +24,7 @@ struct EngineSnapshot {
     std::vector<std::string> suspects;
     std::string storage_error;
     std::set<std::string> awaited;
+    std::map<std::string, HopProgress> mx_connectors;
 };
 
 // The health of one queue's next hop, as seen by deliveries.

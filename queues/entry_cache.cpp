@@ -20,6 +20,7 @@ EntryCache::EntryCache(const EngineContext& context, storage::QueueStore& store,
         Queue& stored = queue(record.id);
         static_cast<QueueRecord&>(stored) = record;
         stored.backlog = record.totals.count > 0;
+        if (const auto* stall = records_.stalls.find(record.id)) stored.progress = HopProgress::from(*stall);
         if (record.suspension) suspended_.insert(record.id);
     }
 }
@@ -105,6 +106,8 @@ void EntryCache::count(CacheEntry& entry, Queue* queue, bool in_storage_too) {
             old->forget_failures();
             save(*old);
         }
+        if (old->totals.count == 0 && std::exchange(old->progress.stalled_since, never) != never)
+            records_.stalls.erase(old->id);
     }
     entry.queue = queue;
     entry.counted_bytes = bytes;

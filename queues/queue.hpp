@@ -7,6 +7,7 @@
 #include "lib/model/queue_record.hpp"
 #include "queues/active_queue.hpp"
 #include "queues/bounce_guard.hpp"
+#include "queues/hop_progress.hpp"
 #include "queues/site_throttle.hpp"
 
 namespace waypost::queues {
@@ -45,13 +46,6 @@ inline void run_after_attempt(CacheEntry& entry) {
     for (const auto& action : std::exchange(entry.after_attempt, {})) action(entry);
 }
 
-// Consecutive attempts in which the next hop replied but accepted no recipient.
-struct RefusalStreak {
-    std::size_t count = 0;
-    Time last;
-    Outcome outcome;
-};
-
 // State shared by all queues with the same NextHop::site().
 struct MxSite {
     std::size_t active = 0;
@@ -80,10 +74,11 @@ struct Queue : QueueRecord {
     bool scheduled = false, needs_refill = false, resolving = false;
 
     Time resumed;
+    std::optional<Suspension> lifted;  // by the last resume, for an undo
     bool awaits_last_attempt = false;  // some overdue mail gets one more attempt before it expires
 
     std::optional<Envelope> failed_envelope;  // the envelope at which the host last failed; cleared by a success
-    RefusalStreak refusals;
+    HopProgress progress;
     BounceGuard bounce_guard;
     std::uint64_t entered = 0, left = 0;
     bool used = true;  // since the last EntryCache::evict_unused_queues()

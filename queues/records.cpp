@@ -15,6 +15,10 @@ auto fields_of(Value& value) {
         return std::pair('\n', std::tie(value.ndr, value.purge, value.by, value.reason));
     else if constexpr (std::is_same_v<Plain, UnansweredTransfer>)
         return std::pair(' ', std::tie(value.until, value.peer));
+    else if constexpr (std::is_same_v<Plain, StoredStall>)
+        return std::pair(' ', std::tie(value.since, value.reply));
+    else if constexpr (std::is_same_v<Plain, RefusedCopy>)
+        return std::pair(' ', std::tie(value.time, value.taken_since, value.error));
     else if constexpr (std::is_same_v<Plain, Receipt>)
         return std::pair(' ', std::tie(value.time, value.outcome));
     else if constexpr (std::is_same_v<Plain, Suspension>)
@@ -89,6 +93,8 @@ void RecordTable<Value>::erase(const std::string& key) {
 
 template class RecordTable<Time>;
 template class RecordTable<std::string>;
+template class RecordTable<StoredStall>;
+template class RecordTable<RefusedCopy>;
 template class RecordTable<PendingRemoval>;
 template class RecordTable<UnansweredTransfer>;
 template class RecordTable<QuotaAccounts>;
@@ -100,6 +106,8 @@ EngineRecords::EngineRecords(const StoredRecords& stored, const WriteRecord& wri
     : last_write("clock", stored, write),
       reviewed("reviewed", stored, write),
       account_refusals("refusal ", stored, write),
+      stalls("stall ", stored, write),
+      refused_copies("bcc ", stored, write),
       removals("remove ", stored, write),
       unanswered("unanswered ", stored, write),
       quotas("sent ", stored, write),

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/model/solution.hpp"
+#include "queues/hop_progress.hpp"
 #include "queues/quota_share.hpp"
 
 namespace waypost::queues {
@@ -46,6 +47,15 @@ struct Receipt {
     std::string outcome;
 };
 
+// The last blind copy of a rule that failed. Nobody gets an NDR for it.
+struct RefusedCopy {
+    static constexpr Duration shown_for = 15min;  // even if later copies are taken
+
+    Time time;
+    bool taken_since = false;
+    std::string error;
+};
+
 struct QuotaAccount {
     RollingCount sent;
     QuotaShare share;
@@ -58,6 +68,8 @@ struct EngineRecords {
     RecordTable<Time> last_write;                // single record: when solutions were last written
     RecordTable<std::string> reviewed;           // single record: the settings fingerprint of the last complete review
     RecordTable<std::string> account_refusals;   // by queue: the smart host's reply that refused the account
+    RecordTable<StoredStall> stalls;             // by queue
+    RecordTable<RefusedCopy> refused_copies;     // by address
     RecordTable<PendingRemoval> removals;        // by solution
     RecordTable<UnansweredTransfer> unanswered;  // by solution
     RecordTable<QuotaAccounts> quotas;           // by connector

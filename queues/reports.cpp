@@ -68,6 +68,7 @@ std::optional<Solution> make_report(const Settings& settings, const Solution& ab
         if (given && !concealed.insert(given->mailbox_key()).second) continue;
         auto& entry = dsn.recipients.emplace_back(entry_for(recipient, action));
         if (entry.remote_host.empty()) entry.status.text = recipient.last.text();
+        entry.has_fixed_route = about.queue != unreachable_queue && about.queue.find('/') == std::string::npos;
         if (given) conceal(entry, std::move(*given));
     }
     if (dsn.recipients.empty()) return std::nullopt;

@@ -20,7 +20,8 @@ struct Settings {
     std::optional<categorizer::Sandbox> sandbox;
     categorizer::AgentSettings agents;
     std::string agents_fingerprint;
-    RetryPolicy retry;  // for mail that has no next hop yet
+    RetryPolicy retry;          // for mail that has no next hop yet
+    Duration stall_time = 60s;  // a next hop that has had mail for so long and taken none has stalled
     Duration quarantine = std::chrono::days(30);
     Retention removed{48h}, delivered;
     std::optional<Address> ndr_copy;

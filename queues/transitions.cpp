@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "categorizer/rules.hpp"
 #include "lib/model/message_headers.hpp"
 #include "queues/reports.hpp"
 
@@ -146,6 +147,20 @@ void Transitions::resubmit(CacheEntry& entry, std::string reason) {
     update(entry);
 }
 
+void Transitions::put_back(CacheEntry& entry) {
+    Solution& solution = entry.solution;
+    const Suspension& held = *solution.suspension;
+    const auto queue =
+        solution.former_queue == unreachable_queue ? std::string(submission_queue) : solution.former_queue;
+    move_to(solution, queue);
+    solution.status = QueueStatus::suspended;
+    if (queue == poison_queue) std::tie(solution.cause, solution.last_error) = std::pair(Cause::poison, held.reason);
+    context_.record(
+        EventKind::suspend, solution,
+        fmt::format("suspended as before by {}{}{}", held.by, held.reason.empty() ? "" : ": ", held.reason));
+    update(entry);
+}
+
 void Transitions::poison(CacheEntry& entry, const std::string& reason) {
     Solution& solution = entry.solution;
     context_.record(EventKind::poison, solution, reason);
@@ -165,7 +180,8 @@ void Transitions::defer(CacheEntry& entry) {
 
 void Transitions::fail(const CacheEntry& entry, std::vector<Recipient> recipients) {
     record_outcomes(EventKind::fail, entry.solution, recipients);
-    report(entry, recipients, DsnAction::failed);
+    note_blind_copies(recipients);
+    report_failure(entry, recipients);
     retain(entry, std::move(recipients), Cause::failed);
 }
 
@@ -200,8 +216,32 @@ void Transitions::stop_in_sandbox(const CacheEntry& entry, std::vector<Recipient
     update(copy);
 }
 
-void Transitions::report(const CacheEntry& entry, std::span<const Recipient> recipients, DsnAction action) {
-    if (recipients.empty()) return;
+void Transitions::note_blind_copies(std::span<const Recipient> recipients) {
+    auto& refused = cache_.records().refused_copies;
+    for (const auto& recipient : recipients) {
+        const Status& status = recipient.last.status;
+        const bool has_failed = status.code != 0 && !status.ok();
+        if (recipient.notify.failure || (!has_failed && refused.all().empty())) continue;
+        const auto address = (recipient.given.is_null() ? recipient.address : recipient.given).mailbox_key();
+        const auto* earlier = refused.find(address);
+        if (has_failed) {
+            if (categorizer::rule_copying_to(context_.settings->categorizer.rules, address) != nullptr)
+                refused.set(address, {context_.now(), false, recipient.last.text()});
+        } else if (earlier != nullptr && (!status.ok() || context_.now() > earlier->time + RefusedCopy::shown_for)) {
+            refused.erase(address);
+        } else if (earlier != nullptr && !earlier->taken_since) {
+            refused.set(address, {earlier->time, true, earlier->error});
+        }
+    }
+}
+
+void Transitions::report_failure(const CacheEntry& entry, std::span<Recipient> recipients) {
+    const auto id = report(entry, recipients, DsnAction::failed);
+    for (auto& recipient : recipients) recipient.report = recipient.notify.failure ? id : "";
+}
+
+std::string Transitions::report(const CacheEntry& entry, std::span<const Recipient> recipients, DsnAction action) {
+    if (recipients.empty()) return {};
     const Solution& about = entry.solution;
     const auto hold = context_.crash_watch.hold(about.message.id);
     if (about.message.sender_proof == SenderProof::forged && wants_report(recipients, action))
@@ -209,16 +249,19 @@ void Transitions::report(const CacheEntry& entry, std::span<const Recipient> rec
                         fmt::format("{} is not told ({}), since that sender is forged", about.message.sender.text(),
                                     name_of(action)));
     auto report = make_report(*context_.settings, about, recipients, action, context_.now());
-    if (!report) return;
+    if (!report) return {};
+    auto id = report->message.id;
     context_.record(
         EventKind::dsn, about, recipients,
         fmt::format("{} report {} to {}", name_of(action), report->message.id, report->recipients[0].address.text()));
     context_.record(EventKind::receive, *report, fmt::format("{} report about {}", name_of(action), about.message.id));
     cache_.add(report->message.body);
     update(cache_.add(std::move(*report)));
+    return id;
 }
 
-void Transitions::retain(const CacheEntry& entry, std::vector<Recipient> recipients, Cause cause) {
+void Transitions::retain(const CacheEntry& entry, std::vector<Recipient> recipients, Cause cause,
+                         std::optional<Suspension> suspension) {
     const bool delivered = cause == Cause::delivered;
     const auto& retention = delivered ? context_.settings->delivered : context_.settings->removed;
     if (recipients.empty() || entry.purging || retention.time == Duration::zero()) return;
@@ -226,7 +269,7 @@ void Transitions::retain(const CacheEntry& entry, std::vector<Recipient> recipie
     Solution& solution = kept.solution;
     move_to(solution, delivered ? delivered_queue : removed_queue);
     solution.status = QueueStatus::ready;
-    solution.suspension.reset();
+    solution.suspension = std::move(suspension);
     solution.turn = context_.now();
     solution.cause = cause;
     solution.last_error = solution.recipients.front().last.text();

@@ -7,6 +7,9 @@
 
 namespace waypost::queues {
 
+// For the NDR, which must not reveal the operator's name or reason.
+inline const Status removed_by_operator{550, "5.3.2", "an administrator removed the message from the queue"};
+
 class Transitions {
 public:
     Transitions(const EngineContext& context, EntryCache& cache, Scheduler& scheduler)
@@ -19,14 +22,18 @@ public:
     void limit_recipients(CacheEntry& entry, std::size_t kept);  // the other recipients become a new solution
     void categorize(CacheEntry& entry, categorizer::Partition partition);
     void resubmit(CacheEntry& entry, std::string reason);
+    void put_back(CacheEntry& entry);  // returns removed mail to the queue in which it was suspended
     void poison(CacheEntry& entry, const std::string& reason);
     void defer(CacheEntry& entry);  // applies the per-message back-off; update() must follow
     static void make_ready(Solution& solution);
 
     // These take recipients that have been removed from the entry, each with its outcome in `last`.
     void fail(const CacheEntry& entry, std::vector<Recipient> recipients);
-    void report(const CacheEntry& entry, std::span<const Recipient> recipients, DsnAction action);
-    void retain(const CacheEntry& entry, std::vector<Recipient> recipients, Cause cause);
+    std::string report(const CacheEntry& entry, std::span<const Recipient> recipients, DsnAction action);  // its id
+    void report_failure(const CacheEntry& entry, std::span<Recipient> recipients);  // each remembers the NDR
+    void retain(const CacheEntry& entry, std::vector<Recipient> recipients, Cause cause,
+                std::optional<Suspension> suspension = {});
+    void note_blind_copies(std::span<const Recipient> recipients);  // by `last`; one without it has been restored
     void discard(const CacheEntry& entry, std::vector<Recipient> recipients);
     void stop_in_sandbox(const CacheEntry& entry, std::vector<Recipient> recipients);
 

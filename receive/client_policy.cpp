@@ -21,7 +21,8 @@ smtp::SessionSettings ClientPolicy::identify(const submission::Settings& setting
     if (user != nullptr) sender.add(*user, "[[user]]", identity_.login);
     if (named_ != nullptr) sender.add(*named_, "[[client]]", ip_.text());
     if (user == nullptr && named_ == nullptr)
-        sender.add(trusted_ ? policies.trusted : policies.stranger, "[rate_limits]",
+        sender.add(trusted_ ? policies.trusted : policies.stranger,
+                   trusted_ ? "[rate_limits]" : "[rate_limits.strangers]",
                    logged_in  ? identity_.login
                    : trusted_ ? ip_.text()
                               : submission::rate_key_of(ip_));

@@ -6,6 +6,7 @@
 #include "lib/model/ids.hpp"
 #include "lib/net/proxy_header.hpp"
 #include "lib/net/run_lookups.hpp"
+#include "lib/smtp/content_check.hpp"
 #include "receive/client_policy.hpp"
 
 namespace waypost::receive {
@@ -143,6 +144,8 @@ private:
             } else if (std::holds_alternative<ServerSession::Discard>(action)) {
                 co_await discard();
             } else if (auto* refused = std::get_if<ServerSession::Refused>(&action)) {
+                if (refused->status == smtp::too_large(settings_.limits) && !listener_->for_peers)
+                    refused->by = client_.limits().size_limited_by();
                 record_refusal(refused->message, std::move(refused->recipients), refused->status.line(), refused->by);
             } else if (std::holds_alternative<ServerSession::StartTls>(action)) {
                 if (!co_await send_replies() || !co_await start_tls(1min)) co_return false;

@@ -53,6 +53,33 @@ void become(const SystemUser& user) {
         throw_file_error("become the user", user.name);
 }
 
+config::Config check_config_as_user(const Path& config_file) {
+    const auto text = config::read_config(config_file);
+    const Path file = absolute(config_file);
+    std::optional<SystemUser> user;
+    std::string caveat;
+    try {
+        user = service_user(config::ServerHome::in(text, config_file));
+    } catch (const config::ConfigError& unknown_user) {
+        caveat = unknown_user.what();  // the file may be meant for another machine
+    }
+    const bool drops_root = user && ::geteuid() == 0;
+    if (drops_root) become(*user);
+    if (user && user->id != ::geteuid())
+        caveat = fmt::format("the server runs as {}; to read its files as that user, run this as root", user->name);
+    if (drops_root && ::access(file.c_str(), R_OK) != 0)
+        caveat = fmt::format("the server's user {} cannot read {}, so a reload will fail", user->name, file.string());
+    try {
+        auto config = config::parse_config(text, config_file, config::KeyLoading::all);
+        if (!caveat.empty()) config.warnings.push_back(caveat);
+        return config;
+    } catch (const std::runtime_error& failure) {
+        const std::string what = failure.what();
+        if (!drops_root || what.find("Permission denied") == std::string::npos) throw config::ConfigError(what);
+        throw config::ConfigError(fmt::format("{}; the server reads it as the user {}", what, user->name));
+    }
+}
+
 Path link_to_data(const Path& config_file) {
     return Path(config_file).replace_extension(".data");
 }

@@ -17,6 +17,10 @@ void make_data_folder(const config::ServerHome& home);
 // Drops root, keeping only the capability to listen on ports below 1024. Call it before any thread starts.
 void become(const SystemUser& user);
 
+// Loads the configuration as a start would: the main file with the caller's rights, and all else as the server's user.
+// It drops root for good.
+config::Config check_config_as_user(const Path& config_file);
+
 // Users who cannot read the configuration find the data folder by a symbolic link beside the configuration file.
 Path link_to_data(const Path& config_file);
 void link_data_folder(const config::ServerHome& home, const Path& config_file);

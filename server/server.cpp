@@ -5,7 +5,7 @@
 
 #include "admin/api.hpp"
 #include "admin/console/console.hpp"
-#include "admin/health_snapshot.hpp"
+#include "admin/health/health.hpp"
 #include "admin/remote.hpp"
 #include "cluster/cluster.hpp"
 #include "delivery/dispatcher.hpp"
@@ -77,16 +77,18 @@ public:
 
     std::vector<std::string> reload() override {
         const std::lock_guard lock(reconfiguring_);
-        const std::string name(admin::reload_outage);
         try {
             auto warnings = switch_configuration();
-            outages_.answered(name);
+            failed_reload_.set(nullptr);
             return warnings;
         } catch (const config::ConfigError& failure) {
-            outages_.failed(name, failure.what(), wall_clock());
+            failed_reload_.set(std::make_shared<const admin::FailedReload>(
+                admin::FailedReload{wall_clock(), failure.what(), !config()->changed_files().empty()}));
             throw;
         }
     }
+
+    std::shared_ptr<const admin::FailedReload> failed_reload() const override { return failed_reload_.get(); }
 
     std::vector<std::string> switch_configuration() {
         const auto old = config();
@@ -135,9 +137,9 @@ public:
             [&](queues::Engine& engine, const auto& answer) { engine.control().command_queue(queue, order, answer); });
     }
 
-    Result<std::size_t> command_messages(const queues::MessageSelection& targets,
-                                         const queues::OperatorCommand& order) override {
-        return driver_.ask<Result<std::size_t>>([&](queues::Engine& engine, const auto& answer) {
+    Result<queues::MessageCounts> command_messages(const queues::MessageSelection& targets,
+                                                   const queues::OperatorCommand& order) override {
+        return driver_.ask<Result<queues::MessageCounts>>([&](queues::Engine& engine, const auto& answer) {
             engine.control().command_messages(targets, order, answer);
         });
     }
@@ -231,7 +233,7 @@ private:
 
     monitor::FlowHistory::Sample take_sample() {
         const auto queued = driver_.call(std::mem_fn(&queues::Engine::unfinished_count));
-        return {wall_clock(), events_.take_sample(), queued};
+        return {wall_clock(), events_.take_sample(), queued, started_};
     }
 
     // The admin group may traverse the data folder to reach the socket, but cannot read anything in it.
@@ -260,11 +262,8 @@ private:
 
     // For /readyz. Empty if the server is ready.
     std::string unready_reason() {
-        const auto storage_error = driver_.call([](const queues::Engine& engine) { return engine.storage_error(); });
-        if (!sessions_.is_open()) return "the server is draining or stopping";
-        if (!storage_error.empty()) return "the queue cannot be written";
-        if (cluster::refuses_without_copy(config()->organization, outages_)) return "no shadow copy can be made";
-        return pressure().level == submission::Pressure::refusing_all ? "back pressure refuses all mail" : "";
+        return admin::refusal_of_all_mail(
+            *this, driver_.call([](const queues::Engine& engine) { return engine.storage_error(); }));
     }
 
     // Notifies from the engine's thread, so that systemd restarts a server whose engine is stuck.
@@ -376,6 +375,7 @@ private:
 
     Snapshot<Config> config_;
     Snapshot<HostPort> handover_{nullptr};
+    Snapshot<admin::FailedReload> failed_reload_{nullptr};
     std::mutex reconfiguring_;
     const Time started_ = wall_clock();
     const storage::DataFolder folder_;
@@ -443,9 +443,10 @@ private:
     std::optional<HttpServer> admin_;
     std::map<HostPort, admin::Console> consoles_;  // an old address stays open, since it may be serving the reload
     monitor::Monitor monitor_{
-        config_.part(&Config::monitor), outbox_, {std::bind_front(&Server::take_sample, this), [this] {
-                                                      return admin::health_of(*this);
-                                                  }}};
+        config_.part(&Config::monitor),
+        outbox_,
+        folder_.flow_history(),
+        {std::bind_front(&Server::take_sample, this), [this] { return admin::health_of(*this); }}};
     ThreadPool reloader_{"reload", 1};  // the main thread must stay free for SIGTERM
 
     const std::optional<Duration> watchdog_ = watchdog_interval();

@@ -29,6 +29,7 @@ struct DataFolder {
     Path srs_senders() const { return root / "srs.db"; }
     Path drop() const { return root / "drop"; }
     Path drop_terms() const { return root / "drop.terms"; }
+    Path flow_history() const { return root / "flow"; }
     Path topology() const { return root / "topology.json"; }
     Path instance() const { return root / "instance"; }  // identifies this queue to shadow copy holders
     Path admin_socket() const { return root / "admin.sock"; }

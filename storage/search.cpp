@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/base/ip.hpp"
 #include "lib/base/json.hpp"
 #include "lib/base/text.hpp"
 
@@ -92,6 +93,12 @@ void SqlView::compile_test(const Filter& test, Condition& out) const {
     const auto* text = std::get_if<std::string>(&test.value);
     const bool like = test.comparison >= Comparison::like;
 
+    if (text != nullptr && test.comparison <= Comparison::ne && column.field.name == "client_ip" && !Ip::parse(*text) &&
+        IpNetwork::parse(*text)) {
+        out.sql += fmt::format("in_network(coalesce({}, ''), ?)", column.sql);
+        out.parameters.emplace_back(*text);
+        return;
+    }
     if (text != nullptr && test.comparison == Comparison::eq && !column.shortcut.empty()) {
         out.sql += column.shortcut + " AND ";
         out.parameters.emplace_back(*text);
@@ -163,6 +170,11 @@ void prepare_for_search(Database& database) {
     database.define("fold", [](const auto& arguments) { return fold_case(arguments.at(0)); });
     database.define("domain_of", [](const auto& arguments) {
         return lower(arguments.at(0).substr(arguments.at(0).rfind('@') + 1));
+    });
+    database.define("in_network", [](const auto& arguments) {
+        const auto ip = Ip::parse(arguments.at(0));
+        const auto network = IpNetwork::parse(arguments.at(1));
+        return std::int64_t{ip && network && network->contains(*ip)};
     });
     database.define("milliseconds", [](const auto& arguments) -> SqlValue {
         const auto time = parse_time(arguments.at(0));

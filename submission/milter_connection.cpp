@@ -24,7 +24,6 @@ std::size_t body_offset(const Message& message) {
 }  // namespace
 
 Async<Result<std::unique_ptr<MilterConnection>>> MilterConnection::open(net::NetworkThread& thread,
-                                                                        storage::BodyFiles& bodies,
                                                                         const Settings& settings,
                                                                         const MilterSettings& milter) {
     std::vector<std::pair<std::string, net::Endpoint>> endpoints;  // label and endpoint
@@ -41,7 +40,7 @@ Async<Result<std::unique_ptr<MilterConnection>>> MilterConnection::open(net::Net
     }
     std::vector<std::string> failures;
     for (const auto& [label, endpoint] : endpoints) {
-        auto connection = std::make_unique<MilterConnection>(thread.context(), bodies, settings, milter);
+        auto connection = std::make_unique<MilterConnection>(thread.context(), settings, milter);
         connection->stream_.expires_after(milter.timeout);
         const auto connected = co_await connection->stream_.connect(endpoint);
         const auto negotiated = connected ? co_await connection->ask(connection->protocol_.offer()) : connected.error();
@@ -90,14 +89,16 @@ Async<Result<Done>> MilterConnection::take_change(MilterProtocol::Answer answer,
         changes.list.push_back(std::move(*change));
         co_return Done{};
     }
-    co_return co_await net::run_in(bodies_.threads(), [&] {
-        if (!changes.body) changes.body.emplace(bodies_.folder(), settings_.limits).add("\r\n");  // ends the headers
+    co_return co_await net::run_in(bodies_->threads(), [&] {
+        if (!changes.body) changes.body.emplace(bodies_->folder(), settings_.limits).add("\r\n");  // ends the headers
         changes.body->add(std::get<MilterProtocol::NewBody>(answer).bytes);
     });
 }
 
-Async<Result<MilterVerdict>> MilterConnection::check_content(Solution& solution, const MilterProtocol::Macros& macros,
+Async<Result<MilterVerdict>> MilterConnection::check_content(storage::BodyFiles& bodies, Solution& solution,
+                                                             const MilterProtocol::Macros& macros,
                                                              std::vector<std::string>& actions) {
+    bodies_ = &bodies;
     const Message& message = solution.message;
     const MessageHeaders headers(message);
     auto verdict = co_await ask(protocol_.data(macros));
@@ -112,18 +113,18 @@ Async<Result<MilterVerdict>> MilterConnection::check_content(Solution& solution,
     verdict = co_await exchange(protocol_.end_of_message(macros), milter_.content_timeout, &changes);
     if (wants_more(verdict) || (verdict && verdict->kind == VerdictKind::accept))
         if (const auto applied = co_await apply(changes, solution, actions); !applied) verdict = applied.error();
-    if (changes.body) std::ignore = co_await net::run_in(bodies_.threads(), [&] { changes.body.reset(); });
+    if (changes.body) std::ignore = co_await net::run_in(bodies_->threads(), [&] { changes.body.reset(); });
     stream_.shrink();
     co_return verdict;
 }
 
 Async<Result<MilterVerdict>> MilterConnection::send_body(const Message& message) {
-    storage::MessageReader reader(bodies_.folder(), message, MilterProtocol::largest_chunk);
+    storage::MessageReader reader(bodies_->folder(), message, MilterProtocol::largest_chunk);
     for (auto to_skip = body_offset(message);;) {
         Result<std::string_view, storage::BodyFault> read = std::string_view();
         const auto read_next = [&] { read = reader.next(); };
         if (reader.blocks()) {
-            std::ignore = co_await net::run_in(bodies_.threads(), read_next);
+            std::ignore = co_await net::run_in(bodies_->threads(), read_next);
         } else {
             read_next();
         }
@@ -151,8 +152,8 @@ Async<Result<Done>> MilterConnection::apply(MilterChanges& changes, Solution& so
         Message& message = changed.message;
         message.added_headers = MessageHeaders(message).text();
         message.replaced = 0;
-        const auto finished = co_await net::run_in(bodies_.threads(), [&] {
-            storage::remove_unstored(bodies_.folder(), std::exchange(message.body, changes.body->finish_body()));
+        const auto finished = co_await net::run_in(bodies_->threads(), [&] {
+            storage::remove_unstored(bodies_->folder(), std::exchange(message.body, changes.body->finish_body()));
         });
         if (!finished) co_return finished;
         applied_actions->emplace_back("replaced the body");
@@ -165,6 +166,19 @@ Async<Result<Done>> MilterConnection::apply(MilterChanges& changes, Solution& so
 Async<> MilterConnection::quit() {
     stream_.expires_after(1s);
     std::ignore = co_await stream_.write(unsent_ += MilterProtocol::quit().bytes);
+}
+
+Result<Done> probe_milter(const Settings& settings, MilterSettings milter) {
+    milter.timeout = std::min<Duration>(milter.timeout, 15s);
+    net::NetworkThread thread;
+    Result<Done> outcome = Done{};
+    const auto negotiate = [&]() -> Async<> {
+        const auto connection = co_await MilterConnection::open(thread, settings, milter);
+        if (!connection) outcome = connection.error();
+        if (connection) co_await (*connection)->quit();
+    };
+    net::run_to_end(thread.context(), negotiate());
+    return outcome;
 }
 
 }  // namespace waypost::submission

@@ -15,12 +15,10 @@ using VerdictKind = MilterVerdict::Kind;
 class MilterConnection {
 public:
     // Connects and negotiates the protocol options.
-    static Async<Result<std::unique_ptr<MilterConnection>>> open(net::NetworkThread& thread, storage::BodyFiles& bodies,
-                                                                 const Settings& settings,
+    static Async<Result<std::unique_ptr<MilterConnection>>> open(net::NetworkThread& thread, const Settings& settings,
                                                                  const MilterSettings& milter);
-    MilterConnection(asio::io_context& context, storage::BodyFiles& bodies, const Settings& settings,
-                     const MilterSettings& milter)
-        : bodies_(bodies), settings_(settings), milter_(milter), stream_(net::Socket(context)) {}
+    MilterConnection(asio::io_context& context, const Settings& settings, const MilterSettings& milter)
+        : settings_(settings), milter_(milter), stream_(net::Socket(context)) {}
 
     const MilterProtocol& protocol() const { return protocol_; }
 
@@ -28,8 +26,8 @@ public:
     Async<Result<MilterVerdict>> ask(MilterProtocol::Request request);
 
     // Sends the headers and body. If the milter accepts the message, applies its changes and lists them in `actions`.
-    Async<Result<MilterVerdict>> check_content(Solution& solution, const MilterProtocol::Macros& macros,
-                                               std::vector<std::string>& actions);
+    Async<Result<MilterVerdict>> check_content(storage::BodyFiles& bodies, Solution& solution,
+                                               const MilterProtocol::Macros& macros, std::vector<std::string>& actions);
     Async<> quit();
 
 private:
@@ -44,12 +42,15 @@ private:
     Async<Result<MilterVerdict>> send_body(const Message& message);
     Async<Result<Done>> apply(MilterChanges& changes, Solution& solution, std::vector<std::string>& actions);
 
-    storage::BodyFiles& bodies_;
+    storage::BodyFiles* bodies_ = nullptr;  // set by check_content()
     const Settings& settings_;
     const MilterSettings& milter_;
     net::Stream stream_;
     MilterProtocol protocol_;
     std::string unsent_;
 };
+
+// Connects and negotiates on an event loop of its own, for `waypost probe`.
+Result<Done> probe_milter(const Settings& settings, MilterSettings milter);
 
 }  // namespace waypost::submission

@@ -41,7 +41,7 @@ Async<Result<MilterVerdict>> Milters::begin_with(Milter& milter, const Message& 
     if (milter.connection) {
         verdict = co_await milter.connection->ask(MilterProtocol::abort());
     } else {
-        auto opened = co_await MilterConnection::open(thread_, bodies_, *settings_, milter.settings);
+        auto opened = co_await MilterConnection::open(thread_, *settings_, milter.settings);
         if (!opened) co_return opened.error();
         MilterConnection& connection = *(milter.connection = std::move(*opened));
         const auto client = session_.client.text();
@@ -98,7 +98,8 @@ Async<Refusal> Milters::check_message(Solution& solution, std::vector<TrackingSt
         std::vector<std::string> actions;
         auto refusal = refusal_for_failure(milter);
         if (milter.active)
-            refusal = handle_verdict(milter, co_await milter.connection->check_content(solution, macros, actions));
+            refusal =
+                handle_verdict(milter, co_await milter.connection->check_content(bodies_, solution, macros, actions));
         if (refusal) co_return refusal;
 
         if (!milter.failure.empty()) {

@@ -54,6 +54,13 @@ std::uint64_t SenderPolicyChecker::largest_message() const {
     return largest;
 }
 
+std::string SenderPolicyChecker::size_limited_by() const {
+    const auto largest = largest_message();
+    for (const auto& applied : policies_)
+        if (applied.policy->message_size == largest) return applied.label();
+    return "[limits]";
+}
+
 Refusal SenderPolicyChecker::count(std::string_view what, Rate SenderPolicy::* which, std::size_t amount,
                                    RateLimiter::Count when) const {
     for (const auto& applied : policies_) {

@@ -21,6 +21,7 @@ public:
 
     bool limits_senders() const;
     std::uint64_t largest_message() const;
+    std::string size_limited_by() const;  // the section whose `message_size` that is
     Rate flood_rate() const { return flood_rate_; }
 
     Refusal check_sender(const Address& sender) const;

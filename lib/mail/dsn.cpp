@@ -4,6 +4,7 @@
 #include <glib.h>
 
 #include "lib/base/text.hpp"
+#include "lib/mail/dsn_wording.hpp"
 #include "lib/mail/encoded_words.hpp"
 #include "lib/mail/headers.hpp"
 
@@ -36,63 +37,6 @@ DsnAction action_of(const Dsn& dsn) {
     return dsn.recipients.front().action;
 }
 
-struct FailureExplanation {
-    std::string_view problem, advice;
-};
-
-// Explains an enhanced status code (RFC 3463) to the person who sent the message.
-FailureExplanation explain_failure(std::string_view enhanced) {
-    constexpr std::string_view check_address = "Check the address for typing mistakes, then send the message again.";
-    constexpr std::string_view tell_administrator = "Forward this report to your mail administrator.";
-    constexpr std::string_view shrink = "Send smaller attachments, or a link to them.";
-    constexpr std::string_view other_way = "Reach the recipient in another way, and tell them of this report.";
-    // Keyed by the code's subject and detail. A subject alone matches all its other details.
-    const std::initializer_list<std::pair<std::string_view, FailureExplanation>> meanings{
-        {"1.1", {"The address does not exist.", check_address}},
-        {"1.2", {"The part of the address after the @ does not exist, or has no mail server.", check_address}},
-        {"1.6", {"The recipient has moved.", "Ask the recipient for their new address."}},
-        {"1.7", {"The recipient's server did not accept your own address.", tell_administrator}},
-        {"1.8", {"The recipient's server did not accept your own address.", tell_administrator}},
-        {"1.10", {"The recipient's domain says that it accepts no mail.", check_address}},
-        {"1", {"The address was not accepted.", check_address}},
-        {"2.2", {"The recipient's mailbox is full.", "Try again later, or ask the recipient to make room."}},
-        {"2.3", {"The message is too large for the recipient's mailbox.", shrink}},
-        {"2", {"The recipient's mailbox does not accept mail at present.", other_way}},
-        {"3.4", {"The message is too large.", shrink}},
-        {"4.6",
-         {"The message was going round in a circle, because of a mistake in mail settings.", tell_administrator}},
-        {"4.7",
-         {"The message could not be delivered in the time allowed, and is no longer being tried.",
-          "Check the address and send the message again later. If that fails too, forward this report to your "
-          "mail administrator."}},
-        {"4", {"No way to the recipient's mail server was found.", tell_administrator}},
-        {"6.7",
-         {"An address has international characters, which the next mail server cannot handle.",
-          "Use addresses that have only the letters a to z before the @."}},
-        {"6.3",
-         {"The message has special characters in a form that the next mail server cannot handle.", tell_administrator}},
-        {"6", {"The message's content was not accepted.", "Send it again without attachments, or as plain text."}},
-        {"7.2",
-         {"The address is a group that takes mail only from certain senders.",
-          "Ask the group's owner to pass the message on."}},
-        {"7", {"The message was refused by a security rule or a spam filter.", tell_administrator}},
-    };
-    const auto detail = split_once(enhanced, '.').second;
-    for (const auto& [code, meaning] : meanings)
-        if (code == detail || code == split_once(detail, '.').first) return meaning;
-    return {"The message was refused, for the reason below.",
-            "Check the address. If it is right, forward this report to your mail administrator."};
-}
-
-std::string_view explain_delay(std::string_view enhanced, bool is_remote_reply) {
-    if (enhanced == "4.2.2") return "The recipient's mailbox is full.";
-    if (is_remote_reply) return "The next mail server has asked for it to be tried again later.";
-    if (enhanced == "4.4.1" || enhanced == "4.4.3") return "The next mail server cannot be reached at present.";
-    if (enhanced == "4.4.4")
-        return "No way to the recipient's mail server is set up. Your mail administrator can help.";
-    return "It is held up on its way through this mail server.";
-}
-
 std::string opening(const Dsn& dsn) {
     const auto message = dsn.subject.empty() ? "Your message" : fmt::format("Your message \"{}\"", dsn.subject);
     const auto* whom = dsn.recipients.size() == 1 ? "this recipient" : "these recipients";
@@ -116,11 +60,10 @@ std::string human_readable_part(const Dsn& dsn) {
     for (const auto& recipient : dsn.recipients) {
         text += paragraph(recipient.address.text(), "  ");
         if (recipient.action == DsnAction::failed) {
-            const auto [problem, advice] = explain_failure(recipient.status.enhanced);
+            const auto [problem, advice] = explain_failure(recipient);
             text += paragraph(problem, "    ") + paragraph(fmt::format("What you can do: {}", advice), "    ");
         }
-        if (recipient.action == DsnAction::delayed)
-            text += paragraph(explain_delay(recipient.status.enhanced, !recipient.remote_host.empty()), "    ");
+        if (recipient.action == DsnAction::delayed) text += paragraph(explain_delay(recipient), "    ");
         if (!recipient.remote_host.empty()) {
             text += paragraph(fmt::format("{} said: {}", recipient.remote_host, recipient.status.line()), "    ");
         } else if (!recipient.status.ok()) {

@@ -15,7 +15,8 @@ struct DsnRecipient {
     std::string original;  // ORCPT as it was given
     DsnAction action = DsnAction::failed;
     Status status;
-    std::string remote_host;  // set if the status is that host's reply
+    std::string remote_host;       // set if the status is that host's reply
+    bool has_fixed_route = false;  // the next hop was not looked up by MX, so a mistyped domain did not hold it up
 };
 
 struct Dsn {

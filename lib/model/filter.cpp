@@ -245,6 +245,12 @@ Result<std::vector<Ordering>> parse_sort(std::string_view text, std::span<const 
     return orderings;
 }
 
+std::string quoted_for_filter(std::string_view value) {
+    std::string quoted = "'";
+    for (const char c : value) quoted.append(c == '\'' ? 2 : 1, c);
+    return quoted + '\'';
+}
+
 std::string plain_punctuation(std::string_view text) {
     std::string plain;
     for (; !text.empty(); text.remove_prefix(first_glyph(text).bytes)) plain += first_glyph(text).plain;

@@ -39,10 +39,17 @@ struct Filter {
     std::size_t field = 0;
     Comparison comparison = Comparison::eq;
     std::variant<std::nullptr_t, std::int64_t, std::string> value;  // a time is in milliseconds since 1970
+
+    bool tests(std::size_t wanted) const {  // whether any comparison is on that field
+        return (kind == Kind::test && field == wanted) ||
+               std::ranges::any_of(operands, [wanted](const Filter& each) { return each.tests(wanted); });
+    }
 };
 
 // The error text quotes the filter and underlines the offending token.
 Result<Filter> parse_filter(std::string_view text, std::span<const FilterField> fields, Time now);
+
+std::string quoted_for_filter(std::string_view value);
 
 struct Ordering {
     std::size_t field = 0;

@@ -109,6 +109,8 @@ struct Recipient {
     // The subaddress that the sender wrote, including its +, if the mailbox was found without it.
     std::string tag;
 
+    std::string report;  // of a failed or removed recipient: the id of the NDR about it
+
     Address tagged_address() const;  // with `tag` appended, so that a store can file by it (RFC 5233)
     void readdress(Address to);      // keeps the old address in `given` and ORCPT
 };

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "lib/smtp/reply_pattern.hpp"
+#include "lib/mail/reply_pattern.hpp"
 
 namespace waypost::smtp {
 namespace {

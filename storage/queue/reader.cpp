@@ -34,12 +34,12 @@ json::array recipients_of(std::string_view stored, const Row& message) {
     return list;
 }
 
-}  // namespace
+constexpr auto all_recipients = "iif(json_valid(s.recipients), s.recipients, '[]')";
+constexpr std::string_view overlays = "LEFT JOIN q ON q.id = s.queue LEFT JOIN a ON (a.id, a.part) = (s.id, s.part)";
 
-const SqlView& message_view() {
+SqlView view_with(const std::string& recipients) {
     using enum FilterField::Type;
-    static const std::string recipients = "iif(json_valid(s.recipients), s.recipients, '[]')";
-    static const SqlView view({
+    return SqlView({
         {.field = {"id", text, "Identity"}, .sql = "s.id", .shortcut = "s.id = upper(?)"},
         // Finished mail is shown in its former queue, with its outcome as the status.
         {{"queue"}, "iif(s.former_queue = '', s.queue, s.former_queue)"},
@@ -66,7 +66,7 @@ const SqlView& message_view() {
          "WHEN q.suspended THEN 'queue_suspended' WHEN s.status = 'retry' THEN s.cause "
          "WHEN q.cause IS NOT NULL THEN q.cause "
          "WHEN s.cause IN ('no_route', 'failed', 'removed', 'delivered') THEN s.cause ELSE 'backlog' END"},
-        {{"last_error"}, "coalesce(iif(s.status = 'ready', q.last_error, NULL), nullif(s.last_error, ''))"},
+        {{"last_error"}, "coalesce(a.removal, iif(s.status = 'ready', q.last_error, NULL), nullif(s.last_error, ''))"},
         {{"next_retry", time, "NextRetryTime"},
          "iif(s.status = 'suspended' OR q.suspended, NULL, max(coalesce(s.next_retry, q.next_retry), "
          "coalesce(q.next_retry, s.next_retry)))"},
@@ -79,6 +79,12 @@ const SqlView& message_view() {
         {.field = {"from_domain"}, .sql = "domain_of(s.sender)", .shown = false},
         {.field = {"origin"}, .sql = "coalesce(nullif(s.user, ''), nullif(s.client_ip, ''), s.source)", .shown = false},
     });
+}
+
+}  // namespace
+
+const SqlView& message_view() {
+    static const SqlView view = view_with(all_recipients);
     return view;
 }
 
@@ -87,7 +93,8 @@ QueueReader::QueueReader(const DataFolder& folder) : database_(open_for_reading(
     database_.execute(
         "PRAGMA temp_store = MEMORY;"
         "CREATE TEMP TABLE q (id TEXT PRIMARY KEY, suspended, cause, last_error, next_retry) WITHOUT ROWID;"
-        "CREATE TEMP TABLE a (id TEXT, part INTEGER, stage, agent, since, PRIMARY KEY (id, part)) WITHOUT ROWID");
+        "CREATE TEMP TABLE a (id TEXT, part INTEGER, stage, agent, since, removal, PRIMARY KEY (id, part)) WITHOUT "
+        "ROWID");
 }
 
 StoredState QueueReader::state() {
@@ -97,14 +104,15 @@ StoredState QueueReader::state() {
 void QueueReader::overlay(const std::vector<QueueRecord>& queues, const std::vector<Active>& active) {
     database_.execute("BEGIN; DELETE FROM q; DELETE FROM a");
     for (const auto& queue : queues) {
-        const bool is_delayed = queue.failures > 0 || queue.is_paced();
+        const bool is_delayed = queue.cause != Cause::backlog;
         if (!queue.suspension && !is_delayed) continue;
         database_.run("INSERT INTO q VALUES (?, ?, nullif(?, ''), nullif(?, ''), ?)", queue.id,
                       queue.suspension.has_value(), is_delayed ? name_of(queue.cause) : "", queue.last_error,
                       queue.next_retry);
     }
-    for (const auto& [key, stage, agent, since] : active)
-        database_.run("INSERT INTO a VALUES (?, ?, ?, ?, ?)", key.id, key.part, stage, agent, since);
+    for (const auto& [key, stage, agent, since, removal] : active)
+        database_.run("INSERT INTO a VALUES (?, ?, ?, ?, ?, nullif(?, ''))", key.id, key.part, stage, agent, since,
+                      removal);
     database_.execute("COMMIT");
 }
 
@@ -118,10 +126,8 @@ void QueueReader::for_each_range(const MessageScope& scope, std::string_view joi
                            : scope.finished_too
                                ? "? = '' AND s.queue NOT GLOB 'Shadow:*'"
                                : "s.queue NOT IN (?, 'Removed', 'Delivered') AND s.queue NOT GLOB 'Shadow:*'";
-    range.sql = fmt::format(
-        "FROM {} LEFT JOIN q ON q.id = s.queue LEFT JOIN a ON (a.id, a.part) = (s.id, s.part) {} "
-        "WHERE {} AND {} AND s.id >= ? AND s.id <= ?",
-        table, joined, range.sql, in_scope);
+    range.sql = fmt::format("FROM {} {} {} WHERE {} AND {} AND s.id >= ? AND s.id <= ?", table, overlays, joined,
+                            range.sql, in_scope);
     range.parameters.insert(range.parameters.end(), {scope.queue, nullptr, nullptr});
     const auto visit_between = [&](const std::string& first, const std::string& last) {
         range.parameters.end()[-2] = first;
@@ -190,6 +196,29 @@ void QueueReader::for_each_page(const MessageScope& scope,
         return true;
     });
     if (!keys.empty()) visit(keys);
+}
+
+QueueTotals QueueReader::totals(const MessageScope& scope) {
+    QueueTotals all;
+    for_each_range(scope, "", [&](const SqlView::Condition& range) {
+        auto row =
+            range.query(database_, fmt::format("SELECT count(*), coalesce(sum({}), 0) {}", size_in_sql, range.sql));
+        if (row.step()) all += {row.number(), row.number()};
+        return true;
+    });
+    return all;
+}
+
+std::set<std::string> QueueReader::recipients_matching(const SolutionKey& key, const Filter& filter) {
+    static const SqlView one_by_one = view_with("json_array(json(one.value))");
+    const auto condition = one_by_one.condition(filter);
+    const auto sql = fmt::format(
+        "SELECT one.value ->> 'address' FROM solution AS s {} JOIN json_each({}) AS one WHERE {} AND s.id = ? AND "
+        "s.part = ?",
+        overlays, all_recipients, condition.sql);
+    std::set<std::string> addresses;
+    for (auto row = condition.query(database_, sql, key.id, key.part); row.step();) addresses.emplace(row.text());
+    return addresses;
 }
 
 std::optional<StoredSolution> QueueReader::solution(const SolutionKey& key, bool with_body) {
@@ -275,7 +304,7 @@ Time QueueReader::oldest_suspension() {
 std::vector<QueueReader::Held> QueueReader::held() {
     std::vector<Held> all;
     for (auto row = database_.query("SELECT queue, status, count(*) FROM solution INDEXED BY solution_held WHERE "
-                                    "status != 'ready' GROUP BY 1, 2");
+                                    "status != 'ready' GROUP BY 1, 2 ORDER BY 1");
          row.step();)
         all.push_back(
             {std::string(row.text()), named<QueueStatus>(row.text()).value_or(QueueStatus::suspended), row.number()});

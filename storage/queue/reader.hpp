@@ -31,6 +31,7 @@ public:
         SolutionKey key;
         std::string stage, agent;
         Time since;
+        std::string removal;
     };
     void overlay(const std::vector<QueueRecord>& queues, const std::vector<Active>& active);
 
@@ -38,6 +39,8 @@ public:
 
     // Covers the mail that had arrived when the search began. `visit` runs between queries, so it may be slow.
     void for_each_page(const MessageScope& scope, const std::function<void(const std::vector<SolutionKey>&)>& visit);
+    QueueTotals totals(const MessageScope& scope);
+    std::set<std::string> recipients_matching(const SolutionKey& key, const Filter& filter);  // each judged alone
     std::optional<StoredSolution> solution(const SolutionKey& key, bool with_body);
     std::vector<Solution> unfinished(const std::string& id);  // the message's solutions that are still queued
 
@@ -52,7 +55,7 @@ public:
         QueueStatus status;
         std::int64_t count;
     };
-    std::vector<Held> held();  // how many are deferred or suspended in each queue
+    std::vector<Held> held();  // how many are deferred or suspended in each queue, sorted by queue
 
 private:
     // `visit` gets the FROM and WHERE clauses for each range in turn, and returns whether to continue.

@@ -1,5 +1,8 @@
 """The console, as an administrator uses it in Chromium."""
 import csv
+import signal
+import subprocess
+import threading
 import urllib.parse
 
 from rig import NO_RETRY, eventually, letter
@@ -33,6 +36,124 @@ class Console(WithConsole):
         self.queue("out", status="retry", message_count=len(subjects))
         return given
 
+    def subjects_in_a_spreadsheet(self):
+        """Exports the list, and opens it in LibreOffice with the separators that its dialog offers."""
+        self.browser.click("Export CSV")
+        eventually((exported := self.browser.downloads / "messages.csv").exists, "the file is saved")
+        subprocess.run(["soffice", f"-env:UserInstallation=file://{self.folder}/office", "--headless",
+                        "--infilter=CSV:44/59/9,34,76", "--convert-to", "csv:Text - txt - csv (StarCalc):44,34,76",
+                        "--outdir", self.folder, exported], check=True, capture_output=True, timeout=120)
+        return [row["subject"] for row in csv.DictReader((self.folder / "messages.csv").read_text().splitlines())]
+
+    def test_a_spreadsheet_shows_subjects_as_they_were(self):
+        subjects = ["00123", "Total; -5 EUR", "-5", "1E5", "1.50", "12/31/26", "true", "a;=1+1", "'quoted", "Dec 5"]
+        self.stuck(*subjects)
+        self.browser.sign_in(self.token("viewer"), "messages")
+        self.assertEqual(self.subjects_in_a_spreadsheet(), subjects)
+
+    def test_a_stalled_server_shows_the_age_of_the_page_and_then_a_timeout(self):
+        self.browser.sign_in(self.token("viewer"))
+        self.browser.see("Mail is flowing")
+        self.server.send_signal(signal.SIGSTOP)
+        self.browser.see("Shown as it was", ".trouble")
+        self.browser.see("Mail is flowing", ".stale")
+        self.browser.see("no answer in 10 seconds", ".trouble")
+        self.server.send_signal(signal.SIGCONT)
+        self.send()
+        self.browser.see("Some mail is stuck", ".stack:not(.stale) > .verdict")
+
+    def test_a_removal_in_delivery_says_so_and_undo_cancels_it(self):
+        gate = threading.Event()
+        self.addCleanup(gate.set)
+        self.next_hop.script = lambda step, *_: step == "." and gate.wait() and "451 4.3.0 Later"
+        self.next_hop.start()
+        given = self.send()
+        eventually(lambda: (".", "bob@example.org") in self.next_hop.steps, "the final dot is sent")
+        self.browser.sign_in(self.token("operator"), "message?id=" + given)
+        self.browser.click("Remove")
+        self.browser.confirm("only if the next hop has not taken it yet")
+        self.browser.see("only if the next hop has not taken it yet", ".notice")
+        self.browser.click("Undo")
+        self.browser.see("Restored 1 message.")
+        gate.set()
+        self.message(given, status="retry", suspension=None)
+
+    def test_a_lost_answer_is_an_unknown_outcome_that_keeps_its_undo(self):
+        given, = self.stuck("one")
+        self.browser.sign_in(self.token("operator"), "message?id=" + given)
+        self.browser.run("""const real = fetch;
+            window.fetch = (url, request) => real(url, request).then((answer) => (
+                url.endsWith('/remove') && !JSON.parse(request.body).dry_run ? Promise.reject(Error()) : answer));""")
+        self.browser.click("Remove")
+        self.browser.confirm("Remove 1 message?")
+        self.browser.see("Outcome unknown", ".notice")
+        self.queue("out", message_count=0)
+        self.browser.click("Undo")
+        self.queue("out", message_count=1)
+
+    def test_an_undo_goes_when_there_is_nothing_left_to_undo(self):
+        given, = self.stuck("one")
+        self.browser.sign_in(self.token("operator"), "message?id=" + given)
+        self.browser.click("Suspend")
+        self.browser.confirm("Suspend 1 message?")
+        self.browser.see("Undo", ".notice")
+        self.cli("message", "resume", given)
+        eventually(lambda: self.browser.text(".notice") == "", "the notice is gone", 30)
+
+    def test_all_that_match_takes_a_bare_address_that_was_typed_and_not_submitted(self):
+        self.send("cy@example.org")
+        wanted = self.send()
+        self.browser.sign_in(self.token("operator"), "messages?queue=out")
+        self.browser.see("2 messages.")
+        self.browser.type("input[role=combobox]", "cy@example.org")
+        self.browser.click(None, "h1")
+        self.browser.click(None, ALL)
+        self.browser.click("Remove")
+        self.browser.see("Queue\nout", "dialog")
+        self.browser.see("recipient -eq 'cy@example.org'", "dialog")
+        self.browser.confirm("Remove 1 message?")
+        self.browser.see("Removed 1 message.")
+        self.assertEqual([one["id"] for one in self.cli("message", "list")], [wanted])
+
+    def test_show_more_keeps_the_ticks_and_the_place(self):
+        first, *_ = self.stuck(*map(str, range(40)))
+        self.browser.sign_in(self.token("operator"), "messages?limit=30")
+        self.browser.see("The first 30 of 40 messages.")
+        self.browser.click(None, f"input[aria-label='Select {first}']")
+        self.browser.click("Show more")
+        self.browser.see("\t39\t", "tbody")
+        self.assertEqual(self.browser.text(".scope"), "1 selected")
+        self.assertGreater(self.browser.run("return scrollY"), 0)
+
+    def test_a_tab_keeps_acting_under_the_name_that_it_shows(self):
+        given, = self.stuck("one")
+        self.browser.open("")
+        self.browser.run("localStorage.setItem('waypost-token', arguments[0])", self.token("operator"))
+        self.browser.call("POST", "/refresh")
+        self.browser.see("the-operator")
+        other = self.cli("token", "create", "other", "--role", "operator")["token"]
+        self.browser.run("localStorage.setItem('waypost-token', arguments[0])", other)  # as a sign-in in another tab
+        self.browser.open("message?id=" + given)
+        self.browser.click("Suspend")
+        self.browser.confirm("Suspend 1 message?")
+        self.assertEqual(self.message(given, status="suspended")["suspension"]["by"], "token:the-operator")
+
+    def test_a_failing_connector_a_refused_client_and_the_charts_after_a_restart(self):
+        self.next_hop.script = lambda step, *_: step == "MAIL" and "530 5.7.0 Log in first"
+        self.next_hop.start()
+        self.stuck("one")
+        self.assertRaises(AssertionError, self.stranger().send)
+        self.browser.sign_in(self.token("viewer"), "topology")
+        self.browser.see("failing", "tbody")
+        self.assertEqual(self.browser.run("return document.querySelectorAll('.link.bad').length"), 1)
+        self.browser.click("Clients")
+        self.browser.see("client.example.net", "tbody")
+        self.browser.see("Relay access denied for bob@example.org", "td.wide:not(.cut)")
+        point = eventually(lambda: self.api("GET", "flow"), "a point of the charts")[0]
+        self.stop()
+        self.serve()
+        self.assertEqual(self.api("GET", "flow")[0], point)
+
     def test_a_stuck_message_is_found_explained_fixed_and_seen_to_leave(self):
         self.stuck("Invoice 4711")
         browser = self.browser
@@ -58,6 +179,7 @@ class Console(WithConsole):
     def test_a_problem_has_a_button_for_its_fix(self):
         self.next_hop.start()
         self.cli("queue", "suspend", "out", "--reason", "maintenance")
+        held = self.queue("out")["suspension"]
         self.send()
         self.browser.sign_in(self.token("operator"))
         self.browser.see("maintenance", ".finding")
@@ -66,7 +188,7 @@ class Console(WithConsole):
         self.next_hop.wait()
         self.browser.see("Nothing is in the way")
         self.browser.click("Undo")
-        self.assertRegex(self.queue("out", status="suspended")["suspension"]["reason"], r"^maintenance \(first by")
+        self.assertEqual(self.queue("out", status="suspended")["suspension"], held)
 
     def test_a_hostile_subject_is_text_on_every_page_and_in_the_export(self):
         given, = self.stuck(HOSTILE)
@@ -77,10 +199,7 @@ class Console(WithConsole):
             browser.see(HOSTILE, "main bdi")
             self.assertEqual(browser.run("return document.querySelectorAll('main img, main script').length"), 0)
             self.assertNotIn("owned", browser.run("return document.title"))
-        browser.click("Export CSV")
-        eventually((browser.downloads / "messages.csv").exists, "the file is saved")
-        row, = csv.DictReader((browser.downloads / "messages.csv").read_text("utf-8-sig").splitlines())
-        self.assertEqual(row["subject"], "'" + HOSTILE.replace(";@", ";'@"))
+        self.assertEqual(self.subjects_in_a_spreadsheet(), [HOSTILE])
         with self.assertRaisesRegex(RuntimeError, "TrustedHTML"):
             browser.run("document.body.innerHTML = '<b>'")
         browser.errors()
@@ -109,15 +228,16 @@ class Console(WithConsole):
         browser = self.browser
         browser.sign_in(self.token("operator"), "messages?filter=" + urllib.parse.quote("subject -like 'spam*'"))
         browser.see("3 messages.")
-        self.cli("message", "suspend", given[3])
+        self.cli("message", "suspend", given[3], "--reason", "for the lawyers")
+        held = self.message(given[3])["suspension"]
         browser.click(None, ALL)
         browser.click("Remove")
         browser.confirm("Remove all 3 messages?")
         browser.see("No message matches")
         browser.press(TAB + ENTER)
         browser.see("Restored 3 messages.")
-        self.queue("out", message_count=3)
-        self.message(given[3], status="suspended")
+        self.queue("out", message_count=4)
+        self.assertEqual(self.message(given[3], status="suspended")["suspension"], held)
         browser.click(None, f"input[aria-label='Select {given[1]}']")
         browser.click("Suspend")
         browser.confirm("Suspend 1 message?")

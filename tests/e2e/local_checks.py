@@ -96,9 +96,8 @@ class Milters(LocalMail):
         def advice():
             return sorted(answer["advice"] for answer in self.cli("why", "bob@example.org"))
         eventually(lambda: len(self.refusals()) == 2, "both refusals are tracked")
-        self.assertEqual([text.split(",")[0] for text in advice()],
-                         ["Correct the file or the setting that refused it",
-                          "The log and the settings of milter scan tell why it decided so."])
+        self.assertEqual([text.split(".")[0] for text in advice()],
+                         ["The log and the settings of milter scan tell why it decided so"] * 2)
 
     def test_a_deferred_file_is_listed_and_keeps_a_drain_from_ending(self):
         milter = self.milter(end=TEMPFAIL)

@@ -37,7 +37,8 @@ class Metrics(WithConsole):
                   'waypost_connector_up{connector="out"}': 0, 'waypost_connector_up{connector="local"}': 1,
                   'waypost_delivery_delay_seconds_bucket{le="60"}': 1, "waypost_healthy": 0}
         eventually(lambda: wanted.items() <= self.scrape().items(), f"the metrics have {wanted}")
-        self.assertEqual(set(self.scrape()), set(before))
+        self.assertEqual({name for name in self.scrape() if not name.startswith("waypost_problems{")},
+                         {name for name in before if not name.startswith("waypost_problems{")})
         self.assertTrue(all(name.startswith("waypost_") for name in before))
         self.promtool("check", "metrics", input=self.text)
 

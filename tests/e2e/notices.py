@@ -89,7 +89,7 @@ class Alerts(Notices):
 
     def test_length_age_suspension_and_certificate(self):
         self.certificate()
-        sections = self.hook(events=["alert"]), TLS, QUICK
+        sections = self.hook(events=["alert"]), TLS, QUICK + 'ignore = ["configuration", "route"]\n'
         self.serve(*sections)
         given = [self.send() for _ in range(2)]
         self.queue("Unreachable", message_count=2)  # or Submission too might pass the limits
@@ -103,7 +103,8 @@ class Alerts(Notices):
     def test_a_stuck_agent_back_pressure_and_a_credential(self):
         (self.folder / "password").write_text("x\n")
         login = {"user": "me", "password_file": "password"}
-        sections = [self.hook(events=["alert"]), QUICK + 'agent_time = "300ms"', self.agent("slow", "sleep 60"),
+        sections = [self.hook(events=["alert"]), QUICK + 'agent_time = "300ms"\nignore = ["configuration"]',
+                    self.agent("slow", "sleep 60"),
                     connector("a", self.hop(), **login),
                     connector("b", self.hop(), secret_expires="2020-01-01", **login)]
         self.serve(*sections)
@@ -116,7 +117,7 @@ class Alerts(Notices):
             ("credential", "login of connector b")])
 
     def test_poison(self):
-        self.relay(self.hook(events=["alert"]), QUICK)
+        self.relay(self.hook(events=["alert"]), QUICK + 'ignore = ["suspension"]')
         self.cli("queue", "suspend", "out")
         given = self.send(message=letter(body=b"x" * 70 + b"\r\n" * 200_000))
         next((self.folder / "data/bodies").iterdir()).unlink()

@@ -55,6 +55,8 @@ class Description(WithConsole):
         self.ask("GET", "messages/{id}", at=given)
         self.ask("GET", "headers", id=given)
         self.ask("GET", "why", text=given)
+        self.ask("GET", "filter", text="bob@example.org")
+        self.ask("GET", "count", of="messages")
         for verb in "export resume retry resubmit remove restore replay redirect".split():
             more = {"connector": "out"} if verb == "redirect" else {}
             self.ask("POST", "messages/" + verb, filter="size -gt 0", **more)

@@ -32,6 +32,19 @@ class Slips(Check):
         exception = entry("rule", name="wanted", sender="ann@example.com", stop=True)
         self.assertEqual(self.complaint(exception, everything), "")
 
+    def test_a_range_that_cannot_be_meant(self):
+        for written, hint in (("10.0.0.40-10.0.0.10", "ends before it begins"), ("10.0.0.10-40", "a whole address"),
+                              ("10.0.0.5-100.0.0.20", "far apart"), ("10.0.0.5-10.9.0.20", "far apart"),
+                              ("10.0.0.*", "instead of a *"), ("10.0.0.0/255.255.255.0", "number of bits"),
+                              ("10.0.0.5, 10.0.0.6", "own quotes"), ("10.1.2.5/8", "means all of 10.0.0.0/8")):
+            with self.subTest(written):
+                self.assertIn(hint, self.complaint(entry("client", name="printer", addresses=[written])))
+
+    def test_a_size_that_cannot_be_meant(self):
+        for written, hint in ("25", 'write "25MB"'), ("10240", 'write "10240KB"'), ('"25GB"', "check the unit"):
+            self.assertIn(hint, self.complaint("[limits]\nmessage_size = " + written))
+        self.assertEqual(self.complaint("[limits]\nmessage_size = 10240000"), "")
+
     def test_one_address_in_two_clients(self):
         printer = entry("client", name="printer", addresses=["10.0.0.5"])
         self.assertIn("has 10.0.0.5/32, which the client printer has too",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "admin/arguments.hpp"
+#include "admin/search_text.hpp"
 #include "admin/tokens.hpp"
 #include "cli/cmdlets.hpp"
 #include "cli/piped_ids.hpp"
@@ -13,16 +14,19 @@
 #include "lib/auth/users_file.hpp"
 #include "lib/base/json.hpp"
 #include "lib/mail/headers.hpp"
+#include "lib/mail/reply_kind.hpp"
+#include "lib/mail/reply_pattern.hpp"
 #include "lib/model/ids.hpp"
 #include "lib/net/dns_query.hpp"
 #include "lib/net/proxy_header.hpp"
-#include "lib/smtp/reply_pattern.hpp"
 #include "monitor/alerts.hpp"
+#include "monitor/counters.hpp"
 #include "public_folders/hierarchy.hpp"
 #include "public_folders/replication_message.hpp"
 #include "queues/quota_share.hpp"
 #include "receive/file_mail.hpp"
 #include "routing/transit_metadata.hpp"
+#include "storage/queue/reader.hpp"
 #include "storage/queue/schema.hpp"
 #include "tests/fuzz/inputs.hpp"
 #include "tests/fuzz/rules.hpp"
@@ -54,6 +58,17 @@ void monitoring(std::string_view text) {
         require_same(admin::Token::parse("name", token->text()).value().text(), token->text(), "a token is read back");
     const auto alerts = monitor::AlertTracker::parse(text).text();
     require_same(monitor::AlertTracker::parse(alerts).text(), alerts, "alerts are read back");
+    const auto flow = monitor::FlowHistory::parse(text).text();
+    require(monitor::FlowHistory::parse(flow).text().size() <= flow.size(), "the history of the flow does not grow");
+    require(kind_of_error(text) == ReplyKind::other || text.find("said") != std::string_view::npos,
+            "only a reply has a kind");
+}
+
+void pasted(std::string_view text) {
+    const admin::SearchText wanted(text.substr(0, 300), {});
+    const auto filter = wanted.filter_text();
+    require(parse_filter(filter, storage::message_view().fields(), Time{}).has_value(),
+            "pasted text gives a valid filter", filter);
 }
 
 void quantity(std::string_view text) {
@@ -80,8 +95,8 @@ void rate(std::string_view text) {
 void defer_on(std::string_view lines) {
     const auto [pattern, words] = split_once(lines, '\n');
     const Status reply{550, "5.7.650", printable(words)};
-    require(smtp::is_listed(reply, {std::string(pattern), "550 5.7.600-699"}), "any pattern of a list may match");
-    require(!smtp::is_listed(reply, {"451", "5.7.65", "5.7.606-649"}), "a code is not sought in the text", reply.text);
+    require(is_listed(reply, {std::string(pattern), "550 5.7.600-699"}), "any pattern of a list may match");
+    require(!is_listed(reply, {"451", "5.7.65", "5.7.606-649"}), "a code is not sought in the text", reply.text);
 }
 
 void range(std::string_view text) {
@@ -316,7 +331,7 @@ void others(std::string_view input) {
         Target{"users", users},     Target{"file", mail_file},        Target{"record", group_record},
         Target{"transit", transit}, Target{"replication", update},    Target{"monitoring", monitoring},
         Target{"hosts", hosts},     Target{"defer_on", defer_on},     Target{"request", request},
-        Target{"status", status}};
+        Target{"status", status},   Target{"pasted", pasted}};
     const auto [name, rest] = split_once(input, '\n');
     for (const auto& parser : parsers)
         if (parser.name == name) parser.run(rest);

@@ -1,12 +1,12 @@
 // Commands on messages and queues, each with a count before and, where there is one, a way back.
 import { allOf, call, serverNow } from './api.js';
-import { confirm } from './dialogs.js';
-import { html } from './dom.js';
+import { confirm, orUnknown } from './dialogs.js';
+import { details, html } from './dom.js';
 import { capital, pluralize } from './format.js';
 import { here } from './place.js';
 
 /** @typedef {import('./api.js').Row} Row */
-/** @typedef {{ids?: string[], queue?: string, filter?: string}} Selection */
+/** @typedef {{ids?: string[], queue?: string, filter?: string, parts?: string[], recipient?: string[]}} Selection */
 
 /** @type {Record<string, {done: string, effect: string}>} */
 const verbs = {
@@ -16,7 +16,7 @@ const verbs = {
   resubmit: { done: 'Resubmitted', effect: 'The mail is routed again, by the present configuration.' },
   redirect: { done: 'Redirected', effect: 'The mail leaves through that connector, whatever its domains.' },
   remove: { done: 'Removed', effect: 'The mail is taken out. For as long as removed mail is kept, it can be brought back.' },
-  restore: { done: 'Restored', effect: 'The mail is queued again, for the recipients that did not get it.' },
+  restore: { done: 'Restored', effect: 'The mail is queued again, for the chosen recipients. Unsent NDRs are withdrawn.' },
   replay: { done: 'Replaying', effect: 'The mail is sent once more. Recipients who still have it get a second copy.' },
 };
 
@@ -25,11 +25,29 @@ const field = (label, control) => html('label', {}, label, control);
 
 /** @param {string} verb @param {Selection[]} selections @param {Row} more */
 async function applyToAll(verb, selections, more) {
-  let count = 0;
+  /** @type {Row} */
+  const sum = { count: 0, in_delivery: 0, withdrawn_reports: 0 };
   for (const selection of selections) {
-    count += (await call('POST', `messages/${verb}`, { ...selection, if_present: true, ...more })).count;
+    const answer = await call('POST', `messages/${verb}`, { ...selection, if_present: true, ...more });
+    for (const [name, value] of Object.entries(answer)) sum[name] = typeof value === 'number' ? sum[name] + value : value;
   }
-  return count;
+  return sum;
+}
+
+/**
+ * As the command line words it.
+ * @param {string} verb @param {Row} result
+ */
+function remarksOn(verb, { in_delivery: active, withdrawn_reports: withdrawn }) {
+  const condition = verb === 'remove' ? 'the next hop has not taken it yet' : 'the attempt fails';
+  return (active > 0 ? ` For ${pluralize(active, 'message')} in delivery, that takes effect only if ${condition}.` : '')
+    + (withdrawn > 0 ? ` Withdrew ${pluralize(withdrawn, 'NDR')} that had not left.` : '');
+}
+
+/** @param {Selection} chosen @param {string} server @param {boolean} isOfMessages */
+function scopeOf({ ids, queue, filter, recipient }, server, isOfMessages) {
+  return details([['Server', server], ['Queue', isOfMessages && !ids && (queue || 'all queues')],
+    ['Filter', !ids && (filter ? html('code', {}, filter) : 'none')], ['Recipients', recipient && recipient.join(', ')]]);
 }
 
 /**
@@ -43,22 +61,18 @@ async function checkFilters(kind, chosen, server) {
 /**
  * What can be undone gets a mark in its reason, by which Undo finds just that mail, however much it is.
  * @param {string} verb
- * @returns {{only?: string, mark?: string, back?: [string, Row]}[]}
+ * @returns {{only?: string, mark?: string, back?: {verb: string, filter: string}}}
  */
-function passesOf(verb) {
-  const [mark, other] = [...crypto.getRandomValues(new Uint32Array(2))].map((each) => `[console ${each.toString(36)}]`);
-  const restoring = (/** @type {string} */ marked) => ({ filter: `last_error -like '*${marked}*'` });
-  if (verb === 'suspend') return [{ only: "status -ne 'suspended'", mark, back: ['resume', { filter: `suspension -like '*${mark}'` }] }];
-  if (verb !== 'remove') return [{ only: verb === 'retry' ? "cause -ne 'queue_suspended'" : '' }];
-  return [
-    { only: "status -eq 'suspended'", mark, back: ['restore', { ...restoring(mark), hold: true, reason: 'as before its removal' }] },
-    { only: "status -ne 'suspended'", mark: other, back: ['restore', restoring(other)] },
-  ];
+function planOf(verb) {
+  const mark = `[console ${crypto.getRandomValues(new Uint32Array(1))[0].toString(36)}]`;
+  if (verb === 'suspend') return { only: "status -ne 'suspended'", mark, back: { verb: 'resume', filter: `suspension -like '*${mark}'` } };
+  if (verb === 'remove') return { mark, back: { verb: 'restore', filter: `last_error -like '*${mark}*'` } };
+  return { only: verb === 'retry' ? "cause -ne 'queue_suspended'" : '' };
 }
 
 /** @param {string} verb @param {Selection[]} chosen @param {string} [server] */
 export function commandMessages(verb, chosen, server = here().values.server || '') {
-  const arrived = `received -le '${new Date(serverNow()).toISOString()}'`, passes = passesOf(verb), { back } = passes[0];
+  const arrived = `received -le '${new Date(serverNow()).toISOString()}'`, { only, mark, back } = planOf(verb);
   const reason = html('input', { maxlength: 200 }), ndr = html('input', { type: 'checkbox' });
   const connector = html('select', { required: true });
   let confirmed = 0;
@@ -71,40 +85,46 @@ export function commandMessages(verb, chosen, server = here().values.server || '
       connector.append(...names.map((/** @type {string} */ name) => html('option', {}, name)));
     }
     await checkFilters('messages', chosen, server);
-    confirmed = await run(true);
-    return { count: confirmed, text: (confirmed > 1 && !chosen[0].ids ? 'all ' : '') + pluralize(confirmed, 'message') };
+    const found = await run(true);
+    confirmed = found.count;
+    return {
+      count: confirmed,
+      text: (confirmed > 1 && !chosen[0].ids ? 'all ' : '') + pluralize(confirmed, 'message'),
+      effect: (found.no_undo ? `This cannot be undone, because ${found.no_undo}.` : verbs[verb].effect) + remarksOn(verb, found),
+    };
   }
 
   /** @param {boolean} dry */
-  async function run(dry) {
-    let met = 0;
-    for (const { only, mark } of passes) {
-      met += await applyToAll(verb, chosen.map((each) => ({ ...each, filter: allOf(each.filter, arrived, only) })), {
-        server, dry_run: dry, reason: mark && `${reason.value.trim()} ${mark}`.trim(), ndr: ndr.checked, connector: connector.value,
-      });
-    }
-    return met;
-  }
+  const run = (dry) => applyToAll(verb, chosen.map((each) => ({ ...each, filter: allOf(each.filter, arrived, only) })), {
+    server, dry_run: dry, reason: mark && `${reason.value.trim()} ${mark}`.trim(), ndr: ndr.checked, connector: connector.value,
+  });
+
+  /** @param {boolean} dry */
+  const goBack = async (dry) => (back ? applyToAll(back.verb, [{ filter: back.filter }], { server, dry_run: dry }) : { count: 0 });
 
   async function undo() {
-    const steps = passes.flatMap((pass) => (pass.back ? [pass.back] : []));
-    let undone = 0;
-    for (const [other, values] of steps) undone += await applyToAll(other, [{}], { server, ...values });
-    const none = 'Nothing came back: the mail is no longer kept, or someone has acted on it since.';
-    return { text: undone > 0 ? `${verbs[steps[0][0]].done} ${pluralize(undone, 'message')}.` : none };
+    const undone = await goBack(false);
+    const none = 'Nothing came back: the mail has been delivered or is no longer kept, or someone has acted on it since.';
+    if (!back || undone.count === 0) return { text: none };
+    return { text: `${verbs[back.verb].done} ${pluralize(undone.count, 'message')}.${remarksOn(back.verb, undone)}` };
   }
 
   async function act() {
     // A filter on age or state can come to match more while the question is open. One more retry does no harm.
-    const now = verb === 'retry' ? confirmed : await run(true);
+    const now = verb === 'retry' ? confirmed : (await run(true)).count;
     if (now > confirmed) throw new Error(`nothing was done, since ${pluralize(now, 'message')} match by now. Ask again.`);
-    const done = await run(false);
-    return { text: `${verbs[verb].done} ${pluralize(done, 'message')}.`, undo: back && done > 0 ? undo : undefined };
+    const wayBack = back && { undo, holds: async () => (await goBack(true)).count > 0 };
+    return orUnknown(async () => {
+      const done = await run(false);
+      const text = `${verbs[verb].done} ${pluralize(done.count, 'message')}${done.no_undo ? ' for good' : ''}.${remarksOn(verb, done)}`;
+      return { text, ...(done.count > 0 && !done.no_undo && wayBack) };
+    }, wayBack);
   }
 
   const fields = [back && field('Reason, for your colleagues', reason), verb === 'redirect' && field('Connector', connector),
-    verb === 'remove' && html('label', { class: 'inline' }, ndr, 'Tell the senders, which cannot be undone')];
-  confirm({ verb: capital(verb), effect: verbs[verb].effect, count, act, fields, grave: verb === 'remove' });
+    verb === 'remove' && html('label', { class: 'inline' }, ndr, 'Tell the senders; an NDR that has left cannot be called back')];
+  confirm({ verb: capital(verb), effect: verbs[verb].effect, count, act, fields, grave: verb === 'remove',
+    scope: scopeOf(chosen[0], server, true) });
 }
 
 /** @param {string} verb @param {Selection} chosen @param {string} [server] */
@@ -127,19 +147,18 @@ export function commandQueues(verb, chosen, server = here().values.server || '')
     return { count: answer.count, text: textOf(answer) };
   }
 
-  async function undo() {
-    if (verb === 'suspend') return { text: `Resumed ${textOf(await send('resume', met))}.` };
-    for (const queue of met) {
-      const { by, at, reason: why } = queue.suspension;
-      await send('suspend', [queue], { reason: `${why || ''} (first by ${by} at ${at})`.trim() });
-    }
-    return { text: `Suspended ${pluralize(met.length, 'queue')} again.` };
+  const other = verb === 'suspend' ? 'resume' : 'suspend';
+  const undo = async () => ({ text: `${verbs[other].done} ${textOf(await send(other, met, { undo: true }))}.` });
+
+  async function holds() {
+    /** @type {Row[]} */
+    const suspended = await call('GET', 'queues', { server, filter: "status -eq 'suspended'" });
+    return met.some((queue) => suspended.some((each) => each.id === queue.id) === (verb === 'suspend'));
   }
 
-  const act = async () => ({
-    text: `${verbs[verb].done} ${textOf(await send(verb, met, { reason: reason.value }))}.`,
-    undo: verb === 'suspend' || verb === 'resume' ? undo : undefined,
-  });
+  const wayBack = verb === 'suspend' || verb === 'resume' ? { undo, holds } : {};
+  const act = () => orUnknown(async () => (
+    { text: `${verbs[verb].done} ${textOf(await send(verb, met, { reason: reason.value }))}.`, ...wayBack }), wayBack);
   const fields = [verb === 'suspend' && field('Reason, for your colleagues', reason)];
-  confirm({ verb: capital(verb), effect: verbs[verb].effect, count, act, fields });
+  confirm({ verb: capital(verb), effect: verbs[verb].effect, count, act, fields, scope: scopeOf(chosen, server, false) });
 }

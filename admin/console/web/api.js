@@ -5,25 +5,44 @@ import { here } from './place.js';
 
 const tokenKey = 'waypost-token';
 
-export const session = { user: '', role: '', hostname: '', server: '', servers: [''], skew: 0 };
+export const session = { user: '', role: '', hostname: '', server: '', servers: [''], tracking: true, skew: 0 };
 
 export class ApiError extends Error {
-  /** @param {number} status zero if there was no answer @param {string} text */
-  constructor(status, text) {
+  /** @param {number} status zero if there was no answer @param {string} text @param {Row[]} rows that came before it */
+  constructor(status, text, rows = []) {
     super(text);
+    this.rows = rows;
     this.status = status;
   }
 }
 
-export const token = () => sessionStorage.getItem(tokenKey) || localStorage.getItem(tokenKey) || '';
+// A tab keeps the token that it began with, so that it acts under the name that it shows, whoever signs in elsewhere.
+let ownToken = sessionStorage.getItem(tokenKey) || localStorage.getItem(tokenKey) || '';
+if (ownToken) sessionStorage.setItem(tokenKey, ownToken);
+
+export const token = () => ownToken;
 export const mayAct = () => session.role === 'operator';
 export const serverNow = () => Date.now() + session.skew;
 
 /** @param {string} secret empty to sign out @param {boolean} lasting */
 export function keepToken(secret, lasting = false) {
-  for (const storage of [sessionStorage, localStorage]) storage.removeItem(tokenKey);
-  if (secret) (lasting ? localStorage : sessionStorage).setItem(tokenKey, secret);
+  if (localStorage.getItem(tokenKey) === ownToken) localStorage.removeItem(tokenKey);
+  ownToken = secret;
+  sessionStorage.setItem(tokenKey, secret);
+  if (secret && lasting) localStorage.setItem(tokenKey, secret);
 }
+
+/**
+ * In seconds. A search or a command may have to read a long queue.
+ * @param {string} method @param {string} path
+ */
+const timeoutOf = (method, path) => (method !== 'GET' ? 120 : /^(status|flow|alerts|caller|topology)$/.test(path) ? 10 : 60);
+
+/**
+ * Whether the server may have carried out a command all the same.
+ * @param {unknown} failure
+ */
+export const isAnswerLost = (failure) => failure instanceof ApiError && [0, 502, 504].includes(failure.status);
 
 /**
  * @param {string} method @param {string} path @param {Row} values @param {AbortSignal} [signal]
@@ -33,22 +52,29 @@ export async function call(method, path, values = {}, signal = undefined) {
   const given = Object.entries({ server: here().values.server, ...values })
     .filter(([, value]) => value !== undefined && value !== '');
   const inQuery = method === 'GET';
+  const seconds = timeoutOf(method, path), request = new AbortController(), abort = () => request.abort();
+  const timer = setTimeout(abort, seconds * 1000);
+  if (signal) signal.addEventListener('abort', abort, { signal: request.signal });
   let response, answer;
   try {
     response = await fetch(`api/v1/${path}${inQuery ? '?' + new URLSearchParams(given) : ''}`, {
       method,
-      signal,
+      signal: request.signal,
       headers: { Authorization: `Bearer ${token()}`, 'Content-Type': 'application/json' },
       body: inQuery ? null : JSON.stringify(Object.fromEntries(given)),
     });
     answer = await response.json();
   } catch (failure) {
+    if (request.signal.aborted) throw new ApiError(0, `the server gave no answer in ${seconds} seconds`);
     throw new ApiError(0, response ? 'the answer was cut short' : 'the server cannot be reached');
+  } finally {
+    clearTimeout(timer);
+    abort();
   }
   if (response.status === 401) window.dispatchEvent(new CustomEvent('refused', { detail: answer.error }));
   // A list that fails half way ends in its error.
   const last = Array.isArray(answer) ? answer[answer.length - 1] : null;
-  if (last && Object.keys(last).join() === 'error') throw new ApiError(500, last.error);
+  if (last && Object.keys(last).join() === 'error') throw new ApiError(500, last.error, answer.slice(0, -1));
   if (!response.ok) throw new ApiError(response.status, answer.error);
   return answer;
 }
@@ -75,7 +101,7 @@ export async function signIn() {
  * As a value in a filter.
  * @param {string} text
  */
-export const quoted = (text) => `'${text.replace(/['‘’]/g, '$&$&')}'`;
+export const quoted = (text) => `'${text.replaceAll("'", "''")}'`;
 
 /** @param {(string | undefined | false)[]} filters */
 export const allOf = (...filters) => filters.filter(Boolean).map((each) => `(${each})`).join(' -and ');

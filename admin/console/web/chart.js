@@ -39,7 +39,7 @@ export function chart({ title, points, series, span, show, least }) {
    */
   function line({ field, tone }) {
     const d = points.map((point, index) => {
-      const joined = index > 0 && points[index - 1][field] !== null;
+      const joined = index > 0 && !point.follows_gap && points[index - 1][field] !== null;
       return point[field] === null ? '' : `${joined ? 'L' : 'M'}${x(point)} ${(height * (1 - point[field] / top)).toFixed(1)}h0`;
     }).join('');
     return svg('path', { d, class: `line ${tone}` });

@@ -8,14 +8,22 @@ function textOf(value) {
   return typeof value === 'object' ? Object.values(value).join(' ') : String(value);
 }
 
+// What a spreadsheet would run or convert. Where it parts cells at semicolons or tabs, it finds a formula behind those too.
+const altered = [/^[\s'=+\-@＝＋－＠]/, /[;\t\r\n]("*[+\-@＋－＠]|[\s"]*[=＝])/, /^(?=.*\d)[\d\s.,:/%$€£()e+-]+([ap]m)?$/i, /^(true|false)$/i,
+  /^(?=.*\d)[\d\s.,/-]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}[\d\s.,/-]*$/i];
+
+const inQuotes = (/** @type {string} */ text) => `"${text.replaceAll('"', '""')}"`;
+
 /**
- * RFC 4180. A spreadsheet runs a cell that begins like a formula, and where it parts cells at semicolons or tabs it finds
- * one behind those too. An apostrophe keeps each as text.
+ * RFC 4180. Text that would not stay as it is becomes a formula of plain strings, whose value is that text. A string ends
+ * after each separator, so that no piece of it can begin a formula, and within Excel's limit of 255 characters.
  * @param {unknown} value
  */
 function cell(value) {
   if (typeof value === 'number') return String(value);
-  return `"${textOf(value).replace(/(^|[;\t\r\n])(?=[\s"]*[=+\-@＝＋－＠])/g, "$1'").replace(/"/g, '""')}"`;
+  const text = textOf(value);
+  if (!altered.some((pattern) => pattern.test(text))) return inQuotes(text);
+  return inQuotes(`=${(text.replace(/[\r\n]/g, ' ').match(/[^;\t]{0,100}[;\t]|[^;\t]{1,100}/gu) || []).map(inQuotes).join('&')}`);
 }
 
 /** @param {string} name @param {BlobPart[]} parts */

@@ -30,11 +30,26 @@ function completions(text, fields) {
   return { begun, offered: offered.filter((each) => each !== begun && bare(each).startsWith(bare(begun))) };
 }
 
+/**
+ * Text without a comparison, such as a bare address, is looked for where it is likely to be.
+ * @param {string} kind @param {string} typed
+ * @returns {Promise<string>}
+ */
+export async function filterOf(kind, typed) {
+  const text = typed.trim();
+  if (text === '' || /[\s)'"][-–—](eq|ne|gt|ge|lt|le|like|notlike)\b/i.test(text)) return text;
+  const fields = { queues: ['id', 'next_hop'], clients: ['client_ip', 'name', 'user', 'greeting', 'sender'] }[kind];
+  if (!fields) return call('GET', 'filter', { text }).then(({ filter }) => filter, () => text);
+  const word = kind === 'queues' ? text.replace(/^.*@|>$/g, '') : text;
+  return fields.map((field) => (field === 'client_ip' ? `${field} -eq ${quoted(word)}` : `${field} -like ${quoted(`*${word}*`)}`))
+    .join(' -or ');
+}
+
 /** @param {string} kind of record @param {string} value @param {string} example @param {(filter: string) => void} apply */
 export function filterForm(kind, value, example, apply) {
   const list = html('ul', { id: 'completions', role: 'listbox', hidden: true, tabindex: -1 });
   const input = html('input', {
-    value, placeholder: `Filter, such as ${example}`, 'aria-label': 'Filter', role: 'combobox', class: 'code',
+    value, placeholder: `An address, or a filter such as ${example}`, 'aria-label': 'Filter', role: 'combobox', class: 'code',
     'aria-controls': list.id, 'aria-autocomplete': 'list', 'aria-expanded': 'false', autocomplete: 'off', spellcheck: 'false',
   });
   let offers = { begun: '', offered: /** @type {string[]} */ ([]) }, marked = -1;
@@ -83,7 +98,7 @@ export function filterForm(kind, value, example, apply) {
   });
   const submit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    apply(input.value.trim());
+    filterOf(kind, input.value).then(apply);
   };
   return html('form', { class: 'search', role: 'search', submit }, input, list, html('button', {}, 'Filter'));
 }

@@ -1,17 +1,17 @@
 // The buttons beside a problem or a `why`: what its advice says, as far as that can be done from here.
 import { commandMessages, commandQueues } from './actions.js';
 import { call, mayAct } from './api.js';
-import { confirm, perform } from './dialogs.js';
+import { confirm, orUnknown, perform } from './dialogs.js';
 import { button, html } from './dom.js';
 import { badge, pluralize, sentences } from './format.js';
 import { linkTo } from './place.js';
 
 /** @typedef {import('./api.js').Row} Row */
 
-const endedByRetry = ['connect_failed', 'dns_failed', 'tls_failed', 'auth_failed', 'remote_deferred', 'agent_deferred',
+const endedByRetry = ['connect_failed', 'dns_failed', 'tls_failed', 'auth_failed', 'remote_deferred', 'stalled', 'agent_deferred',
   'directory_unavailable'];
-const endedByReload = ['no_route', 'sandbox', 'agent_running', 'renewal_failed', 'reload_failed', 'notice_failed',
-  'paced', 'auth_failed', 'milter_failed', 'block_list_failed', 'address_clash'];
+const endedByReload = ['no_route', 'sandbox', 'agent_running', 'renewal_failed', 'reload_failed', 'config_changed',
+  'notice_failed', 'paced', 'auth_failed', 'milter_failed', 'block_list_failed', 'address_clash'];
 
 /** @param {Row} at */
 async function reload(at) {
@@ -42,26 +42,27 @@ async function unblock() {
 }
 
 /** @param {Row} finding @returns {[string, () => unknown][]} */
-function commandsFor({ cause, queue, id, server }) {
+function commandsFor({ cause, queue, id, server, recipients }) {
   const at = server ? { server } : {};
   const onMessage = (/** @type {string} */ verb) => () => commandMessages(verb, [{ ids: [id], queue }], server);
   const onQueue = (/** @type {string} */ verb) => () => commandQueues(verb, { ids: [queue] }, server);
+  const recipient = recipients && recipients.length <= 400 ? recipients : undefined;
   const retries = endedByRetry.includes(cause);
   /** @type {[unknown, string, () => unknown][]} */
   const all = [
     [cause === 'queue_suspended', 'Resume queue', onQueue('resume')],
-    [retries && id, 'Retry now', onMessage('retry')],
-    [retries && !id && queue, 'Retry now', onQueue('retry')],
+    [retries && id && cause !== 'stalled', 'Retry now', onMessage('retry')],
+    [retries && (!id || cause === 'stalled') && queue, 'Retry now', onQueue('retry')],
     [retries && !id && !queue, 'Retry now', () => commandMessages('retry', [{ filter: "status -eq 'retry'" }])],
     [id && (cause === 'message_suspended' || cause === 'poison'), 'Resume', onMessage('resume')],
-    [id && (cause === 'removed' || cause === 'failed'), 'Restore', () => commandMessages('restore', [{ ids: [id] }], server)],
+    [id && (cause === 'removed' || cause === 'failed'), 'Restore', () => commandMessages('restore', [{ ids: [id], recipient }], server)],
     [cause === 'draining', 'Take mail again', () => perform(async () => {
       await call('DELETE', 'drain');
       return { text: 'The server takes mail again.' };
     })],
     [cause === 'blocked', 'Unblock', unblock],
-    [endedByReload.includes(cause), 'Reload configuration', () => perform(() => reload(at))],
-    [queue && /^(connect|dns|tls|auth)_failed$|^connector_down$/.test(cause), 'Test the connection',
+    [endedByReload.includes(cause), 'Reload configuration', () => perform(() => orUnknown(() => reload(at)))],
+    [queue && /^(connect|dns|tls|auth)_failed$|^(connector_down|stalled)$/.test(cause), 'Test the connection',
       () => perform(() => probe(queue, at))],
   ];
   return all.filter(([applies]) => applies).map(([, label, run]) => [label, run]);
@@ -71,11 +72,11 @@ function commandsFor({ cause, queue, id, server }) {
 function placeOf({ cause, queue }) {
   const messages = (/** @type {string} */ filter) => linkTo('messages', { filter });
   if (/^(connector_down|member_absent|etcd_failed|shadow_failed|starting)$/.test(cause)) return ['Open topology', linkTo('topology')];
-  if (cause === 'failed') return ['Show failed mail', linkTo('messages', { queue: 'Removed' })];
+  if (cause === 'failed' || cause === 'copy_refused') return ['Show failed mail', linkTo('messages', { queue: 'Removed' })];
   if (queue) return ['Show messages', linkTo('messages', { queue })];
   if (cause === 'message_suspended' || cause === 'flood') return ['Review messages', messages("status -eq 'suspended'")];
   if (cause === 'remote_deferred') return ['Show messages', messages("status -eq 'retry'")];
-  if (cause === 'more_queues') return ['Show queues', linkTo('queues', { filter: 'retry_count -gt 0' })];
+  if (cause === 'more_queues') return ['Show queues', linkTo('queues', { filter: 'cause -ne $null' })];
   if (cause === 'back_pressure') return ['Show senders', linkTo('clients', { sort: '-message_count' })];
   return /folder|replica/.test(cause) && cause !== 'folder_failed' ? ['Open folders', linkTo('folders')] : undefined;
 }

@@ -47,7 +47,7 @@ const tones = {
   good: 'active delivered up current trusted receive send deliver resume',
   warn: 'retry defer behind unconfirmed unheard waiting leaving paced remote_deferred suspended suspend '
     + 'queue_suspended message_suspended agent_deferred',
-  bad: 'failed fail down reject refused poison poisonmessage no_store no_route connect_failed dns_failed tls_failed '
+  bad: 'failed fail down failing stalled reject refused poison poisonmessage no_store no_route connect_failed dns_failed tls_failed '
     + 'auth_failed directory_unavailable',
 };
 

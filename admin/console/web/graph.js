@@ -7,6 +7,7 @@ import { html, svg } from './dom.js';
 
 const boxWidth = 200, columnGap = 150, rowGap = 26, lineHeight = 19, mostLines = 4;
 
+const isUp = (/** @type {Row} */ member) => member.connected && !member.doubt;
 const heightOf = (/** @type {Box} */ box) => 38 + box.lines.length * lineHeight;
 const short = (/** @type {string} */ text, most = 24) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 
@@ -22,15 +23,15 @@ function gather({ groups, group: own }) {
     lines: lines.length > mostLines ? [...lines.slice(0, mostLines - 1), [`and ${lines.length - mostLines + 1} more`, '']] : lines,
   });
   for (const { name, members } of groups) {
-    const absentFirst = [...members].sort((one, other) => one.connected - other.connected);
-    add(name, name, name === own ? 'own' : 'group', absentFirst.map((each) => [each.name, each.connected ? 'good' : 'bad']));
+    const absentFirst = [...members].sort((one, other) => Number(isUp(one)) - Number(isUp(other)));
+    add(name, name, name === own ? 'own' : 'group', absentFirst.map((each) => [each.name, isUp(each) ? 'good' : 'bad']));
   }
   for (const group of groups) {
-    for (const { name, to, cost, state, domains, hosts } of group.connectors) {
+    for (const { name, to, cost, state, problem, domains, hosts } of group.connectors) {
       const target = to || `${group.name}/${name}`;
       if (!to) add(target, domains.includes('*') ? 'Any domain' : domains.join(', '), 'outside', [[hosts[0] || 'by MX', '']]);
       if (!boxes.has(target)) add(target, target, 'group', [['not heard from', 'bad']]);
-      links.push({ from: group.name, to: target, name, cost, down: state === 'down', own: group.name === own });
+      links.push({ from: group.name, to: target, name, cost, down: state === 'down' || Boolean(problem), own: group.name === own });
     }
   }
   return { boxes, links };

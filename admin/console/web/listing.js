@@ -3,9 +3,9 @@ import { call, mayAct } from './api.js';
 import { saveCsv } from './csv.js';
 import { perform } from './dialogs.js';
 import { button, fill, html } from './dom.js';
-import { filterForm } from './filter.js';
+import { filterForm, filterOf } from './filter.js';
 import { capital, pluralize, number } from './format.js';
-import { live } from './live.js';
+import { live, refreshPage } from './live.js';
 import { changed, go, here } from './place.js';
 import { Choice, table } from './table.js';
 
@@ -49,30 +49,54 @@ function toolbar(choice, verbs, all, command) {
  * @param {(filtered: boolean) => Node} list.empty
  * @param {Row} [list.values]
  * @param {string[]} [list.verbs]
- * @param {(verb: string, rows: Row[]) => void} [list.command]
+ * @param {(verb: string, rows: Row[], filter: string) => void} [list.command]
  */
 export function listing({ kind, columns, example, sort: usual, empty, values = {}, verbs = [], command }) {
   const { filter = '', sort = usual, limit: asked } = here().values;
-  const limit = Math.min(Math.max(Number(asked) || pageSize, 1), mostShown);
-  const choice = command && mayAct() ? new Choice((row) => `${row.id} ${row.queue}`) : undefined;
+  let limit = Math.min(Math.max(Number(asked) || pageSize, 1), mostShown);
+  const keyOf = (/** @type {Row} */ row) => `${row.id} ${row.queue} ${row.recipients?.[0]?.address}`;
+  const choice = command && mayAct() ? new Choice(keyOf) : undefined;
+  const form = filterForm(kind, filter, example, (text) => go(changed({ filter: text, limit: null })));
 
-  /** @param {Row[]} found */
-  function draw(found) {
-    const rows = found.slice(0, limit), more = found.length > limit;
+  // The page is not made anew, so that it keeps its place and its ticks.
+  function showMore() {
+    limit = Math.min(limit * 3, mostShown);
+    history.replaceState(null, '', changed({ limit }));
+    refreshPage();
+  }
+
+  /**
+   * All that match means the filter that the user sees, even if it has not been submitted.
+   * @param {string} verb @param {Row[]} rows
+   */
+  async function act(verb, rows) {
+    const typed = rows.length > 0 ? filter : await filterOf(kind, /** @type {HTMLInputElement} */ (form.querySelector('input')).value);
+    if (typed !== filter) go(changed({ filter: typed, limit: null }));
+    if (command) command(verb, rows, typed);
+  }
+
+  /** @param {AbortSignal} signal */
+  async function load(signal) {
+    /** @type {Row[]} */
+    const rows = await call('GET', kind, { ...values, filter, sort, limit: limit + 1 }, signal);
+    const { count } = rows.length > limit ? await call('GET', 'count', { of: kind, ...values, filter }, signal) : { count: rows.length };
+    return { rows: rows.slice(0, limit), count };
+  }
+
+  /** @param {{rows: Row[], count: number}} found */
+  function draw({ rows, count }) {
     if (choice) choice.keepTo(rows);
     if (rows.length === 0) return [empty(filter !== '')];
-    return [table(columns, rows, { sort, choice }), html('footer', {},
-      more ? `The first ${number(limit)}. ` : `${pluralize(rows.length, kind.slice(0, -1))}. `,
-      more && (limit < mostShown
-        ? html('a', { href: changed({ limit: Math.min(limit * 3, mostShown) }), 'data-key': 'more' }, 'Show more')
-        : 'A filter finds the rest.'))];
+    const all = pluralize(count, kind.slice(0, -1)), more = count > rows.length;
+    return [table(columns, rows, { sort, choice }), html('footer', {}, more ? `The first ${number(rows.length)} of ${all}. ` : `${all}. `,
+      more && (limit < mostShown ? button('Show more', showMore) : 'A filter finds the rest.'))];
   }
 
   return [
-    filterForm(kind, filter, example, (text) => go(changed({ filter: text, limit: null }))),
+    form,
     html('section', { class: 'card flush' },
-      html('div', { class: 'toolbar' }, choice && command && toolbar(choice, verbs, 'All that match', command),
+      html('div', { class: 'toolbar' }, choice && toolbar(choice, verbs, 'All that match', act),
         html('span', { class: 'gap' }), exportButton(kind, { ...values, filter, sort })),
-      live((signal) => call('GET', kind, { ...values, filter, sort, limit: limit + 1 }, signal), draw)),
+      live(load, draw)),
   ];
 }

@@ -1,7 +1,9 @@
 // A part of a page that loads, keeps itself current, and says so when it is not.
-import { call } from './api.js';
+import { call, serverNow } from './api.js';
 import { button, fill, html } from './dom.js';
 import { capital, moment } from './format.js';
+
+const mostIntervals = 10;  // between two loads, however slow they are
 
 let page = new AbortController();
 
@@ -22,7 +24,9 @@ function replace(area, content) {
   const controls = () => [...area.querySelectorAll('a, button, input, [tabindex]')];
   const index = focused ? controls().indexOf(focused) : -1;
   const scrolled = [...area.querySelectorAll('.scroll')].map((each) => [each.scrollLeft, each.scrollTop]);
+  const { scrollX, scrollY } = window;
   fill(area, content);
+  window.scrollTo(scrollX, scrollY);
   area.querySelectorAll('.scroll').forEach((each, at) => scrolled[at] && each.scrollTo(scrolled[at][0], scrolled[at][1]));
   if (!focused) return;
   const key = focused.getAttribute('data-key');
@@ -40,13 +44,17 @@ export function live(load, draw, seconds = 3) {
   const { signal } = page;
   const trouble = html('div');
   const area = html('div', { class: 'stack', 'aria-busy': 'true' }, html('p', { class: 'loading' }, 'Loading…'));
-  let shown = '', shownAt = '', timer = 0, round = 0;
+  let shown = '', shownAt = 0, timer = 0, round = 0, complaint = '', said = '';
 
-  /** @param {Error} failure */
-  function complain(failure) {
-    if (!shown) fill(area);
-    fill(trouble, html('div', { class: 'trouble', role: 'alert' },
-      html('div', {}, html('pre', {}, capital(failure.message)), shown && html('p', {}, 'Shown as it was ', moment(shownAt), '.')),
+  // Also runs on a timer, since a request that hangs has not failed yet.
+  function showAge() {
+    const isOld = shown !== '' && (complaint !== '' || (seconds > 0 && serverNow() - shownAt > (2 * seconds + 3) * 1000));
+    area.classList.toggle('stale', isOld);
+    if (said === `${isOld} ${complaint} ${isOld && shownAt}`) return;
+    said = `${isOld} ${complaint} ${isOld && shownAt}`;
+    fill(trouble, (isOld || complaint) && html('div', { class: `trouble ${complaint ? 'bad' : 'warn'}`, role: 'alert' },
+      html('div', {}, complaint && html('pre', {}, capital(complaint)),
+        isOld && html('p', {}, 'Shown as it was ', moment(new Date(shownAt).toISOString()), '.')),
       button('Try again', update)));
   }
 
@@ -63,17 +71,18 @@ export function live(load, draw, seconds = 3) {
         replace(area, draw(data));
         shown = JSON.stringify(data);
       }
-      shownAt = new Date().toISOString();
-      fill(trouble);
+      if (JSON.stringify(data) === shown) shownAt = serverNow();
+      complaint = '';
     } catch (failure) {
       if (signal.aborted || own !== round) return;
-      complain(/** @type {Error} */ (failure));
+      if (!shown) fill(area);
+      complaint = /** @type {Error} */ (failure).message;
       again = again && /** @type {{status: number}} */ (failure).status !== 400;
     }
     area.setAttribute('aria-busy', 'false');
-    area.classList.toggle('stale', trouble.hasChildNodes());
+    showAge();
     // An open page must cost the server little, however long its question takes.
-    if (again) schedule(performance.now() + 10 * (performance.now() - began));
+    if (again) schedule(performance.now() + Math.min(10 * (performance.now() - began), mostIntervals * seconds * 1000));
   }
 
   /** @param {number} earliest for the next load */
@@ -89,13 +98,14 @@ export function live(load, draw, seconds = 3) {
     if (document.hidden) return document.addEventListener('visibilitychange', update, { once: true, signal });
     const own = round;
     const answers = () => call('GET', 'caller', {}, signal).then(() => true, () => false);
-    const waits = performance.now() < earliest && !trouble.hasChildNodes() && await answers();
+    const waits = performance.now() < earliest && !complaint && await answers();
     if (signal.aborted || own !== round) return undefined;
     return waits ? schedule(earliest) : update();
   }
 
   window.addEventListener('changed', update, { signal });
-  signal.addEventListener('abort', () => clearTimeout(timer));
+  const ageing = setInterval(showAge, 1000);
+  signal.addEventListener('abort', () => [timer, ageing].forEach(clearTimeout));
   update();
   return html('div', {}, trouble, area);
 }

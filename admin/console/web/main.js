@@ -1,6 +1,7 @@
 // Signs the user in, and shows the page that the address names.
 import { ApiError, keepToken, session, signIn, token } from './api.js';
 import { clientsPage } from './clients.js';
+import { clearPassingNotices } from './dialogs.js';
 import { button, emptyState, fill, html } from './dom.js';
 import { foldersPage } from './folders.js';
 import { capital, renewMoments } from './format.js';
@@ -55,6 +56,7 @@ function sidebar(current) {
 function showPage() {
   if (!session.role) return;
   leavePage();
+  if (here().page !== lastPage) clearPassingNotices();
   const { page: name } = here(), make = pages.get(name);
   /** @type {Page} */
   const page = make ? make() : { title: 'Not found', content: [emptyState('There is no such page')] };

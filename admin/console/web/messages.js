@@ -25,12 +25,14 @@ const columns = [
 const verbsOfFinished = new Map([['Removed', ['restore']], ['Delivered', ['replay']]]);
 
 /**
- * A message is chosen in one queue, and may be in others too.
- * @param {Row[]} rows
+ * A message is chosen in one queue, and may be in others too. Finished mail may have several rows in one.
+ * @param {Row[]} rows @param {boolean} finished
  */
-function byQueue(rows) {
-  return [...new Set(rows.map((row) => row.queue))]
-    .map((queue) => ({ queue, ids: rows.filter((row) => row.queue === queue).map((row) => row.id) }));
+function byQueue(rows, finished) {
+  return [...new Set(rows.map((row) => row.queue))].map((queue) => {
+    const own = rows.filter((row) => row.queue === queue);
+    return { queue, ids: own.map((row) => row.id), ...(finished && { parts: own.map((row) => `${row.id} ${row.recipients[0].address}`) }) };
+  });
 }
 
 /** @param {string} queue */
@@ -41,7 +43,7 @@ function problemsOf(queue) {
 }
 
 export function messagesPage() {
-  const { queue, filter } = here().values, finished = verbsOfFinished.get(queue);
+  const { queue } = here().values, finished = verbsOfFinished.get(queue);
   const tabs = html('nav', { class: 'segments', 'aria-label': 'Which mail' }, ['', 'Removed', 'Delivered'].map((each) => (
     html('a', { href: changed({ queue: each }), 'aria-current': each === (queue || '') && 'true' }, each || 'All queued'))));
   const hint = queue === 'Delivered' ? 'Delivered mail is kept only with keep_delivered under [undo].'
@@ -57,7 +59,7 @@ export function messagesPage() {
       example: "from -like '*@example.com' -and received -lt '1h ago'",
       empty: (filtered) => emptyState(filtered ? 'No message matches' : 'No mail is here', hint),
       verbs: finished || ['retry', 'suspend', 'resume', 'redirect', 'resubmit', 'remove'],
-      command: (verb, rows) => commandMessages(verb, rows.length > 0 ? byQueue(rows) : [{ queue, filter }]),
+      command: (verb, rows, filter) => commandMessages(verb, rows.length > 0 ? byQueue(rows, Boolean(finished)) : [{ queue, filter }]),
     })],
   };
 }

@@ -3,7 +3,7 @@ import { call } from './api.js';
 import { chart } from './chart.js';
 import { card, emptyState, html } from './dom.js';
 import { explained } from './fixes.js';
-import { badge, pluralize, duration, moment, number, size } from './format.js';
+import { pluralize, duration, moment, number, size } from './format.js';
 import { live } from './live.js';
 import { changed, here, linkTo } from './place.js';
 
@@ -16,10 +16,11 @@ const windows = { '5m': 5, '1h': 60, '24h': 1440 };
 function verdict(status) {
   const critical = status.problems.filter((/** @type {Row} */ each) => each.critical).length;
   const warnings = status.problems.length - critical;
-  const words = !status.accepting ? 'New mail is being refused' : critical > 0 ? 'Some mail is stuck' : 'Mail is flowing';
+  const tone = { flowing: 'good', no_deliveries: 'warn' }[/** @type {string} */ (status.verdict)] || 'bad';
   const counts = [critical > 0 && pluralize(critical, 'problem'), warnings > 0 && pluralize(warnings, 'warning')].filter(Boolean);
-  return html('section', { class: `verdict ${status.healthy && status.accepting ? 'good' : 'bad'}` },
-    html('h2', {}, words), html('p', {}, [...counts, `${pluralize(status.message_count, 'message')} queued`, size(status.size)].join(' · '),
+  return html('section', { class: `verdict ${tone}` },
+    html('h2', {}, status.headline),
+    html('p', {}, [...counts, `${pluralize(status.message_count, 'message')} queued`, size(status.size)].join(' · '),
       ` · Waypost ${status.version}, started `, moment(status.started)));
 }
 
@@ -51,22 +52,27 @@ function stages({ stages: counts, sessions }) {
 /** @param {Row[]} points @param {number} span */
 function charts(points, span) {
   return html('div', { class: 'charts' },
-    chart({ title: 'Per second', points, span, show: number, least: 1, series: [
-      { field: 'received', label: 'Received', tone: 'accent' }, { field: 'delivered', label: 'Delivered', tone: 'good' },
-      { field: 'deferred', label: 'Deferred', tone: 'warn' }, { field: 'failed', label: 'Failed', tone: 'bad' }] }),
-    chart({ title: 'Queue depth', points, span, show: number, least: 10, series: [
+    chart({ title: 'In, per second', points, span, show: number, least: 1, series: [
+      { field: 'received', label: 'Messages received', tone: 'accent' }, { field: 'refused', label: 'Refusals', tone: 'bad' }] }),
+    chart({ title: 'Out, recipients per second', points, span, show: number, least: 1, series: [
+      { field: 'delivered', label: 'Delivered', tone: 'good' }, { field: 'deferred', label: 'Deferred', tone: 'warn' },
+      { field: 'failed', label: 'Failed', tone: 'bad' }] }),
+    chart({ title: 'Queued messages', points, span, show: number, least: 10, series: [
       { field: 'queued', label: 'Queued', tone: 'accent' }] }),
     chart({ title: 'Delay until delivery', points, span, show: duration, least: 0.01, series: [
       { field: 'mean_delay', label: 'Mean', tone: 'accent' }, { field: 'longest_delay', label: 'Longest', tone: 'warn' }] }));
 }
 
-/** @param {Row[]} problems @param {Row[]} alerts */
+/**
+ * An alert is shown with its problem, and so goes as soon as that is mended.
+ * @param {Row[]} problems @param {Row[]} alerts
+ */
 function troubles(problems, alerts) {
-  return [
-    card('Problems', problems.length > 0 ? problems.map((each) => explained(each)) : emptyState('Nothing is in the way')),
-    alerts.length > 0 && card('Alerts', alerts.map((alert) => html('p', { class: 'alert' },
-      badge(alert.kind, 'warn'), html('span', {}, alert.text), html('span', { class: 'advice' }, 'began ', moment(alert.since))))),
-  ];
+  const mark = (/** @type {Row} */ { alert }) => {
+    const sent = alert && alerts.find((each) => each.kind === alert.kind && each.about === alert.about);
+    return sent && html('span', { class: 'advice' }, `Alert ${sent.kind}, since `, moment(sent.since));
+  };
+  return card('Problems', problems.length > 0 ? problems.map((each) => explained(each, mark(each))) : emptyState('Nothing is in the way'));
 }
 
 export function overviewPage() {
@@ -80,6 +86,6 @@ export function overviewPage() {
     title: 'Overview',
     tools: [spans],
     content: [live(load, ([status, points, alerts]) => [
-      verdict(status), charts(points, windows[chosen] * 60000), stages(status), ...troubles(status.problems, alerts)], 2)],
+      verdict(status), charts(points, windows[chosen] * 60000), stages(status), troubles(status.problems, alerts)], 2)],
   };
 }

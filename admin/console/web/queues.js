@@ -2,7 +2,6 @@ import { commandQueues } from './actions.js';
 import { emptyState } from './dom.js';
 import { badge, foreign, moment, number, queueLink, size } from './format.js';
 import { listing } from './listing.js';
-import { here } from './place.js';
 
 /** @type {import('./table.js').Column[]} */
 const columns = [
@@ -26,7 +25,7 @@ export function queuesPage() {
       example: "status -eq 'retry' -and message_count -gt 10",
       empty: () => emptyState('No queue matches', "A domain's queue is listed only while it holds mail."),
       verbs: ['retry', 'suspend', 'resume', 'resubmit'],
-      command: (verb, rows) => commandQueues(verb, rows.length > 0 ? { ids: rows.map((row) => row.id) } : { filter: here().values.filter }),
+      command: (verb, rows, filter) => commandQueues(verb, rows.length > 0 ? { ids: rows.map((row) => row.id) } : { filter }),
     }),
   };
 }

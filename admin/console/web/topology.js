@@ -35,19 +35,19 @@ function connectors(groups) {
     ? emptyState('There is no connector', 'Mail for other domains waits in Unreachable.') : table([
       { title: 'Group', cell: (row) => row.group },
       { title: 'Connector', cell: (row) => row.name },
-      { title: 'State', cell: (row) => badge(row.state) },
+      { title: 'State', cell: (row) => badge(row.state === 'up' && row.problem ? 'failing' : row.state) },
       { title: 'Leads to', look: 'cut', cell: (row) => foreign(row.to || row.domains.join(', ')) },
       { title: 'Cost', look: 'number', cell: (row) => number(row.cost) },
       { title: 'Flaps', look: 'number', cell: (row) => number(row.flaps) },
-      { title: 'Last error', look: 'cut wide', cell: (row) => (
-        row.servers.map((/** @type {Row} */ each) => each.error && foreign(each.error))) },
+      { title: 'Last error', look: 'wide', cell: (row) => (row.problem ? foreign(row.problem)
+        : row.servers.map((/** @type {Row} */ each) => each.error && foreign(each.error))) },
     ], rows));
 }
 
 /** @param {Row} topology */
 function absences({ groups, etcd_error: etcd }) {
-  const reasons = groups.flatMap((/** @type {Row} */ group) => group.members).filter((/** @type {Row} */ each) => each.reason)
-    .map((/** @type {Row} */ each) => `${each.name} is not connected: ${each.reason}`);
+  const reasons = groups.flatMap((/** @type {Row} */ group) => group.members).map((/** @type {Row} */ { name, reason, doubt }) => (
+    reason ? `${name} is not connected: ${reason}` : doubt && `${name} may have stopped: ${doubt}`));
   return [etcd && `etcd cannot be used: ${etcd}`, ...reasons].map((text) => text && html('p', { class: 'bad' }, text));
 }
 

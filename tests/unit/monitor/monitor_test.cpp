@@ -21,13 +21,30 @@ TEST_CASE("a condition that comes and goes makes one notice at each end, also ac
     CHECK(told == "_______S__________E_");
 }
 
-TEST_CASE("an ignored kind raises no alert, and a threshold is no alarm until it is passed") {
-    monitor::HealthSnapshot health{
-        .groups = {{"out", {.totals = {1000}, .oldest = noon - 4h}}, {"Poison", {.totals = {1}}}}};
-    const monitor::AlertSettings settings{.ignore = {monitor::AlertKind::poison}};
-    CHECK(monitor::conditions_in(health, settings, noon).empty());
-    ++health.groups["out"].totals.count;
-    CHECK(monitor::conditions_in(health, settings, noon + 1s).size() == 2);
+TEST_CASE("each critical problem raises an alert, unless its kind is ignored, and a plain warning raises none") {
+    const HealthSnapshot health{.running = true,
+                                .accepting = true,
+                                .problems = {{Severity::critical, "stalled", "mx/example.org", "It hangs.", "Mend it."},
+                                             {Severity::critical, "poison", "Poison"},
+                                             {Severity::critical, "a cause of tomorrow", "", "New.", "Look."},
+                                             {Severity::warning, "paced", "out"}}};
+    CHECK(conditions_in(health, {.ignore = {AlertKind::poison}}) ==
+          std::map<AlertKey, std::string>{{{AlertKind::connector, "mx"}, "It hangs. Mend it."},
+                                          {{AlertKind::server, "a cause of tomorrow"}, "New. Look."}});
+    CHECK(health.failure_of("mx") == health.problems.data());
+    CHECK(health.failure_of("out") == nullptr);
+    CHECK(health.verdict() == Verdict::stuck);
+}
+
+TEST_CASE("the flow's history outlasts a restart, with a gap and no false rate") {
+    FlowHistory before;
+    for (std::uint64_t i = 0; i < 10; ++i) before.add({noon + 2s * i, {.received = 100 + (2 * i)}, 0, noon});
+    auto history = FlowHistory::parse(before.text() + "1767 cut short by a cra");
+    for (std::uint64_t i = 0; i < 10; ++i) history.add({noon + 1min + 2s * i, {.received = 2 * i}, 0, noon + 1min});
+    const auto points = history.points(5min, noon + 2min);
+    CHECK(points.size() == 18);
+    CHECK(std::ranges::count(points, 1.0, &FlowHistory::Point::received) == 18);
+    CHECK(std::ranges::find(points, true, &FlowHistory::Point::follows_gap) - points.begin() == 9);
 }
 
 TEST_CASE("the flow's history gives rates and delays for any window, in a bounded number of points") {

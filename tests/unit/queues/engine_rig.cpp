@@ -280,7 +280,11 @@ std::size_t Rig::await(const std::function<void(queues::CommandHandler::CountCal
 
 std::size_t Rig::command(const std::string& id, queues::OperatorCommand command) {
     command.by = "olga";
-    return await([&](auto done) { engine->control().command_messages({{id}}, command, std::move(done)); });
+    return await([&](auto done) {
+        engine->control().command_messages({{id}}, command, [done](const Result<queues::MessageCounts>& counts) {
+            done(counts ? Result<std::size_t>(static_cast<std::size_t>(counts->solutions.count)) : counts.error());
+        });
+    });
 }
 
 std::size_t Rig::command_queue(const std::string& queue, queues::Verb verb) {

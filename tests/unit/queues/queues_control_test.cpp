@@ -107,8 +107,9 @@ TEST_CASE("a command reaches every one of many messages, and only the queue it n
     for (int i = 0; i < 600; ++i) rig.offer(message_to({"bob@far.example", "cy@home.example"}));
     rig.settle();
     std::size_t count = 0;
-    rig.engine->control().command_messages({.ids = rig.accepted, .queue = "out"}, {Verb::suspend},
-                                           [&](Result<std::size_t> result) { count = *result; });
+    rig.engine->control().command_messages(
+        {.ids = rig.accepted, .queue = "out"}, {Verb::suspend},
+        [&](const auto& result) { count = static_cast<std::size_t>(result->solutions.count); });
     rig.settle();
     CHECK(count == 600);
     CHECK(std::ranges::count(rig.rows("out"), QueueStatus::suspended, &Solution::status) == 600);

@@ -120,7 +120,7 @@ void Simulation::command_messages(const Strings& ids, const queues::OperatorComm
                                   ids.size() <= 2 ? fmt::to_string(fmt::join(ids, " ")) : "many");
     log_event("orders", text);
     for (const auto& id : ids) model_.commanded(id, command);
-    engine_->control().command_messages({ids}, command, [this, ids, text](const Result<std::size_t>& result) {
+    engine_->control().command_messages({ids}, command, [this, ids, text](const auto& result) {
         log_event(result ? "orders confirmed" : "orders failed", text);
         for (const auto& id : ids) model_.answered(id, static_cast<bool>(result));
     });

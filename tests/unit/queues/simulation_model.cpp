@@ -130,13 +130,16 @@ void Model::tracked(const Event& event, const Key& key) {
     case EventKind::send:
     case EventKind::deliver: return expect(status.state == State::delivered, "{} is sent though no hop took it", key);
     case EventKind::defer: status.awaits_directory = event.detail.starts_with("directory"); return;
-    case EventKind::remove: return remove(key);
+    case EventKind::remove: return event.detail.starts_with("withdrawn") ? withdraw(key) : remove(key);
     case EventKind::suspend:
-        expect(is_commanded(id, Verb::suspend) || status.removal_asked, "{} is suspended unasked", key);
+        expect(is_commanded(id, Verb::suspend) || status.removal_asked ||
+                   (is_commanded(id, Verb::restore) && event.detail.starts_with("suspended as before")),
+               "{} is suspended unasked", key);
         status.suspended = true;
         return;
     case EventKind::resume:
-        expect(is_commanded(id, Verb::resume), "{} is resumed unasked", key);
+        expect(is_commanded(id, Verb::resume) || (is_commanded(id, Verb::restore) && status.removal_asked),
+               "{} is resumed unasked", key);
         status.suspended = false;
         activities_[key].resumed = now_();
         blocked_.erase(id);
@@ -162,6 +165,7 @@ void Model::report_made(const Event& event) {
     expect(!sender.is_null(), "there is a {}, which has no sender", event.detail);
     ids_.push_back(event.id);
     senders_[event.id] = {};
+    reported_on_[event.id] = event.detail.substr(event.detail.rfind(' ') + 1);
     changed_.insert(statuses_.try_emplace({event.id, sender.text()}, RecipientStatus{.since = now_()}).first->first);
 }
 
@@ -190,6 +194,12 @@ void Model::remove(const Key& key) {
     end(key, State::removed, status.removal_with_ndr);
 }
 
+void Model::withdraw(const Key& key) {
+    expect(restored_.contains(reported_on_.at(key.first)), "{} is withdrawn though its message was not restored", key);
+    expect(!activities_[key].busy, "{} is withdrawn during an attempt", key);
+    if (statuses_.at(key).state == State::queued) end(key, State::removed, false);
+}
+
 void Model::requeue(const Key& key, bool replayed) {
     RecipientStatus& status = change(key);
     expect(is_commanded(key.first, replayed ? Verb::replay : Verb::restore), "{} comes back unasked", key);
@@ -199,12 +209,15 @@ void Model::requeue(const Key& key, bool replayed) {
     ++status.reports.delays_allowed;
     removal_confirmed_.erase(key);
     blocked_.erase(key.first);
+    if (!replayed) restored_.insert(key.first);
     ++counts_[replayed ? "replayed" : "restored"];
 }
 
 void Model::commanded(const std::string& id, const queues::OperatorCommand& command) {
     commands_[id] = command;
     for (const auto& key : keys_of(id)) poisoned_.erase(key);
+    if (is_commanded(id, Verb::restore))
+        for (const auto& key : keys_of(id)) removal_confirmed_.erase(key);
     if (!is_commanded(id, Verb::remove)) return;
     for (const auto& key : keys_of(id)) {
         change(key).removal_asked = true;

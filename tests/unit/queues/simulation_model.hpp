@@ -121,6 +121,7 @@ private:
     void reported(const Key& key, std::string_view action);
     void expire(const Key& key, const std::string& queue);
     void remove(const Key& key);
+    void withdraw(const Key& key);
     void requeue(const Key& key, bool replayed);
 
     Clock now_;
@@ -138,6 +139,8 @@ private:
 
     Strings ids_;
     std::map<std::string, Address> senders_;
+    std::map<std::string, std::string> reported_on_;  // by the id of a DSN
+    std::set<std::string> restored_;
     std::set<Key> removal_confirmed_;
     std::set<Key> poisoned_;                       // since the last command for its message
     std::map<std::string, bool> queue_suspended_;  // where that is certain

@@ -1,5 +1,5 @@
-#include "admin/cluster_problems.hpp"
-
+// The problems that are about other servers: members, etcd, links and shadow copies.
+#include "admin/health/checks.hpp"
 #include "cluster/common_settings.hpp"
 #include "cluster/own_copies.hpp"
 
@@ -8,13 +8,14 @@ namespace {
 
 class ClusterCheck {
 public:
-    ClusterCheck(const ApiCall& call, QueueOverview& overview)
-        : call_(call),
-          overview_(overview),
-          settings_(call.config().organization),
-          state_(call.server().cluster_state()) {}
+    explicit ClusterCheck(HealthCheck& check)
+        : check_(check),
+          call_(check.call),
+          overview_(check.overview),
+          settings_(call_.config().organization),
+          state_(call_.server().cluster_state()) {}
 
-    std::vector<Problem> problems() {
+    void run() {
         if (!state_.etcd_error.empty())
             add(false, "etcd_failed", "etcd cannot be used, so mail is routed by the last table: " + state_.etcd_error);
         for (const auto& what : overview_.snapshot().awaited)
@@ -24,7 +25,6 @@ public:
         check_groups();
         check_settings();
         if (const auto* own = state_.table.find(settings_.topology.group)) check_own_group(*own);
-        return std::move(problems_);
     }
 
 private:
@@ -118,26 +118,27 @@ private:
                 fmt::format(
                     "Connector {} counts as down, so its mail takes another route where there is one: {}.", advert.name,
                     link->up() ? "it answers again, and is used once `state_change_delay` has passed" : link->error));
-            problems_.back().queue = advert.name;
+            check_.health.problems.back().queue = advert.name;
         }
     }
 
     void add(bool critical, std::string_view cause, std::string text,
              std::string advice = "`waypost topology` shows each member and connector.") {
-        problems_.push_back({critical, cause, "", {std::move(text), std::move(advice)}});
+        check_.add(critical_if(critical, alerting_if(cause != "starting")), cause,
+                   {std::move(text), std::move(advice)});
     }
 
+    HealthCheck& check_;
     const ApiCall& call_;
     QueueOverview& overview_;
     const cluster::Settings& settings_;
     const cluster::ClusterState state_;
-    std::vector<Problem> problems_;
 };
 
 }  // namespace
 
-std::vector<Problem> cluster_problems(const ApiCall& call, QueueOverview& overview) {
-    return ClusterCheck(call, overview).problems();
+void check_cluster(HealthCheck& check) {
+    ClusterCheck(check).run();
 }
 
 }  // namespace waypost::admin

@@ -1,8 +1,8 @@
-#include "lib/smtp/reply_pattern.hpp"
+#include "lib/mail/reply_pattern.hpp"
 
 #include "lib/base/text.hpp"
 
-namespace waypost::smtp {
+namespace waypost {
 namespace {
 
 // Returns nullopt if `word` is not a code, status or range.
@@ -33,4 +33,4 @@ bool is_listed(const Status& reply, const std::vector<std::string>& patterns) {
     return std::ranges::any_of(patterns, [&](const auto& pattern) { return matches_pattern(reply, pattern); });
 }
 
-}  // namespace waypost::smtp
+}  // namespace waypost
