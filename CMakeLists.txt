@@ -125,6 +125,8 @@ install(FILES ${generated}/waypost DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-com
 install(FILES etc/sample.toml etc/dovecot-public-folders.conf etc/dovecot-2.4-public-folders.conf
         etc/prometheus-alerts.yml etc/grafana-dashboard.json README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
+install(FILES etc/fail2ban-filter.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/waypost)
+install(PROGRAMS etc/certbot-deploy-hook DESTINATION ${CMAKE_INSTALL_DATADIR}/waypost)
 include(etc/debian/package.cmake)
 
 file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/*.cpp)

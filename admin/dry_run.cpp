@@ -1,4 +1,5 @@
 // `waypost route`: takes an address or a saved message through every step, and sends nothing.
+#include "admin/dry_session.hpp"
 #include "admin/handlers.hpp"
 #include "categorizer/admission.hpp"
 #include "lib/mail/headers.hpp"
@@ -23,9 +24,12 @@ public:
         read_envelope();
         if (message_.trusted && call_.has("message"))
             for (auto& change : complete_headers(message_, config_.hostname)) steps_.push_back(std::move(change));
-        std::erase_if(solution_.recipients, [&](const Recipient& recipient) { return !is_admitted(recipient); });
+        if (session_) refuse_all(session_->begin());
+        for (auto& recipient : std::exchange(solution_.recipients, {}))
+            if (is_admitted(recipient)) solution_.recipients.push_back(std::move(recipient));
         if (call_.has("message") && !(config_.submission.milters.empty() && config_.queues.agents.agents.empty()))
             steps_.emplace_back("milters and agents would see it now, and are not run here");
+        if (session_ && !solution_.recipients.empty()) refuse_all(session_->end(solution_));
         if (!solution_.recipients.empty()) categorize();
 
         json::array steps;
@@ -40,16 +44,15 @@ private:
         const auto listener = std::ranges::find_if(listeners, [&](auto& each) { return iequals(each.name, name); });
         if (listener == listeners.end()) throw ApiError(404, fmt::format("there is no listener '{}'", printable(name)));
         message_ = {.id = "dry-run", .received = call_.now(), .listener = listener->name, .trusted = true};
-        if (!call_.find("client")) return;
+        if (call_.find("client")) session_.emplace(call_, *listener, message_, steps_);
+        if (!session_ && (call_.find("greeting") || call_.find("login")))
+            throw ApiError(400, "a greeting or a login needs --client too");
+    }
 
-        const auto client = Ip::parse(trim(call_.text("client")));
-        if (!client) throw ApiError(400, fmt::format("'{}' is not an IP address", printable(call_.text("client"))));
-        message_.client_ip = client->text();
-        message_.trusted = client_.emplace(limiter_, *client).identify(config_.submission, *listener).trusted;
-        if (const auto* named = client_->named_client())
-            steps_.push_back(fmt::format("{} is the named client {}", client->text(), named->name));
-        steps_.push_back(fmt::format("client {} is {} listener {}", client->text(),
-                                     message_.trusted ? "trusted by" : "a stranger to", listener->name));
+    void refuse_all(const std::optional<Status>& refusal) {
+        if (!refusal) return;
+        for (const auto& recipient : std::exchange(solution_.recipients, {}))
+            add({.address = recipient.address, .last = {*refusal}}, "");
     }
 
     void read_content() {
@@ -104,22 +107,27 @@ private:
         return *address;
     }
 
-    bool is_admitted(const Recipient& recipient) {
+    bool is_admitted(Recipient& recipient) {
         const auto& domain = recipient.address.domain();
         const auto type = categorizer_.directory->type_of(domain);
         auto step = type ? fmt::format("{} is an accepted domain of type {}", domain, name_of(*type))
                          : domain + " is no accepted domain, so only clients that may relay can send to it";
         if (std::ranges::count(steps_, step) == 0) steps_.push_back(std::move(step));
 
+        if (const auto refusal = session_ ? session_->check(recipient) : std::nullopt) {
+            add({.address = recipient.address, .last = {*refusal}}, "");
+            return false;
+        }
         categorizer::MessageLookup lookup(*categorizer_.directory, categorizer_.table.paths.get(),
-                                          categorizer::LookupMode::blocking);
-        auto [status, callout] = admit(lookup, categorizer_.rewrites, message_, recipient.address, wall_clock());
+                                          categorizer::LookupMode::blocking, &config_.folder);
+        categorizer::Facts facts(categorizer::Moment::rcpt, message_, lookup);
+        categorizer_.rewrites.mark({&recipient, 1}, facts);
+        auto [status, callout] = admit(lookup, categorizer_.rewrites, message_, recipient, wall_clock());
         if (const auto& lookup_error = lookup.lookup_error()) status = {451, "4.4.3", lookup_error->text};
-        if (auto refusal = client_ ? client_->check_envelope(message_.sender, recipient.address) : std::nullopt)
-            status = std::move(refusal->status);
         if (callout && status.ok())
             steps_.push_back(
                 fmt::format("{} would be asked whether it knows {}", callout->host.text(), callout->address.text()));
+        if (status.ok() && session_) session_->admitted(recipient);
         if (status.ok()) return true;
         const bool needs_sender = status.enhanced == "5.7.2" && message_.sender.is_null();
         steps_.push_back(fmt::format("RCPT gets {}{}", status.line(), needs_sender ? "; --from names the sender" : ""));
@@ -147,7 +155,7 @@ private:
         for (auto& recipient : part.recipients) {
             if (part.hold) recipient.last.status.text = fmt::format("held by {}: {}", part.hold->by, part.hold->reason);
             if (hop && sandbox &&
-                !sandbox->permits(categorizer_.rewrites.at_delivery(recipient.address, hop->transport->name))) {
+                !sandbox->permits(categorizer_.rewrites.at_delivery(recipient, hop->transport->name))) {
                 recipient.last.status.text = sandbox->redirect_to
                                                  ? "redirected by the sandbox to " + sandbox->redirect_to->text()
                                                  : "discarded by the sandbox";
@@ -174,12 +182,11 @@ private:
     ApiCall& call_;
     const config::Config& config_;
     const categorizer::Categorizer& categorizer_;
-    submission::RateLimiter limiter_;
-    std::optional<receive::ClientPolicy> client_;
     Solution solution_;
     Message& message_ = solution_.message;
     std::vector<std::string> steps_;
     json::array recipients_;
+    std::optional<DrySession> session_;
 };
 
 }  // namespace

@@ -80,6 +80,11 @@ Explanation explain_queue(const ApiCall& call, const QueueRecord& queue) {
                             rfc3339(queue.next_retry).substr(0, 19)),
                 "Wait. If the provider allows more, raise the rate and run `waypost config reload`."};
 
+    if (queue.cause == Cause::stalled && queue.last_error.ends_with(without_final_reply))
+        return {fmt::format("Queue {} has stalled: {}.", queue.id, queue.last_error),
+                "Repair that host: its content filter or its disk is the likely cause, and a probe tests neither. "
+                "It may yet deliver what it has got, so those attempts end only with its reply, when it hangs up, or "
+                "after `data_end` under [timeouts]."};
     if (queue.cause == Cause::stalled)
         return {
             fmt::format("Queue {} has stalled: {}.", queue.id, queue.last_error),
@@ -99,8 +104,15 @@ Explanation explain_queue(const ApiCall& call, const QueueRecord& queue) {
     std::string problem = "cannot reach its next hop",
                 advice = "Check that the host is up and that no firewall is in the way; " + probe;
     if (hop && hop->transport->is_on_disk()) {
-        problem = "cannot write to its Maildir";
+        problem = hop->transport->type == DeliveryType::drop ? "cannot write to its drop folder"
+                                                             : "cannot write to its Maildir";
         advice = "Check the folder's owner, permissions and free space";
+    } else if (hop && hop->transport->type == DeliveryType::command) {
+        problem = "cannot start its command";
+        advice = "Check that the program exists, and that the server's user may run it";
+    } else if (hop && hop->transport->type == DeliveryType::http) {
+        problem = "cannot post to its HTTP address";
+        advice = "Check that the service is up, and the store's `url`, secret and `ca_file`";
     } else if (queue.cause == Cause::dns_failed && mentions("`private_addresses`")) {
         problem = "has no public address to deliver to";
         advice = "If the domain is meant to be on a private network, give it a connector of its own";
@@ -141,8 +153,8 @@ Explanation explain_queue(const ApiCall& call, const QueueRecord& queue) {
 Explanation explain_account_refusal(const ApiCall& call, std::string_view queue, const std::string& reply) {
     return {fmt::format("The smart host of queue {} refuses one message after another, so they wait: {}", queue,
                         sentence(reply)),
-            fmt::format("{1} Then `waypost queue retry {0}` "
-                        "tries what waits, and `waypost message restore --queue {0}` what has failed.",
+            fmt::format("{1} Then `waypost message restore --queue {0}` takes back what has failed, with its NDRs, "
+                        "and `waypost queue retry {0}` tries what waits.",
                         shell_word(queue),
                         advice_on(call, queue, reply, "Put right what it complains of, which is likely the account."))};
 }
@@ -185,6 +197,11 @@ Explanation explain_queued(const ApiCall& call, QueueOverview& overview, const R
                             "directory that was down answers; `waypost message retry {}` tries at once.",
                             id)};
     case Cause::message_suspended: {
+        for (const auto& [key, activity] : overview.snapshot().activities)
+            if (key.id == id && activity.queue == queue.id && !activity.removal.empty())
+                return {fmt::format("It is {}. That happens when its attempt ends, unless the next hop takes it.",
+                                    activity.removal),
+                        fmt::format("`waypost message restore {}` cancels the removal.", id)};
         const auto* held = message.at("suspension").if_object();
         const auto suspension = held != nullptr
                                     ? Suspension{text_of(*held, "by"), time_of(*held, "at"), text_of(*held, "reason")}

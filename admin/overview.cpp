@@ -1,5 +1,6 @@
 #include "admin/overview.hpp"
 
+#include "admin/search_text.hpp"
 #include "cluster/held_copies.hpp"
 
 namespace waypost::admin {
@@ -60,7 +61,12 @@ void QueueOverview::settle_cause(QueueState& state) const {
         state.last_error = refusals.outcome.text();
     } else if (has_stalled(state)) {
         state.cause = Cause::stalled;
-        state.last_error = "its next hop has taken no mail for " + rough_duration(call_.now() - stalled_since);
+        const auto awaits_reply = [&](const auto& each) {
+            return each.second.queue == state.id && each.second.awaits_reply;
+        };
+        state.last_error =
+            fmt::format("its next hop has taken no mail for {}{}", rough_duration(call_.now() - stalled_since),
+                        std::ranges::any_of(snapshot_.activities, awaits_reply) ? without_final_reply : "");
     }
 }
 
@@ -178,8 +184,13 @@ storage::MessageScope QueueOverview::scope() const {
     if (const auto written = call_.find("queue")) scope.queue = queue_id(*written);
     std::ranges::transform(call_.list("ids"), std::back_inserter(scope.ids), message_id_in);
     Filter to_any{Filter::Kind::any};
-    for (const auto address : call_.list("recipient"))
-        to_any.operands.push_back(storage::message_view().where("recipient", std::string(trim(address))));
+    for (const auto written : call_.list("recipient")) {
+        const auto addresses =
+            Address::parse(trim(written)) ? std::vector{std::string(trim(written))} : SearchText(written, {}).addresses;
+        if (addresses.empty()) throw ApiError(400, fmt::format("'{}' is not an address", printable(written, 200)));
+        for (const auto& address : addresses)
+            to_any.operands.push_back(storage::message_view().where("recipient", address));
+    }
     if (to_any.operands.size() > max_named_recipients)
         throw ApiError(400, fmt::format("at most {} recipients can be named", max_named_recipients));
     if (!to_any.operands.empty()) scope.filter = {.operands = {std::move(scope.filter), std::move(to_any)}};

@@ -7,6 +7,8 @@
 
 namespace waypost::admin {
 
+inline constexpr std::string_view without_final_reply = ", and does not answer after it has got a whole message";
+
 class QueueOverview {
 public:
     using QueueState = queues::EngineSnapshot::QueueState;

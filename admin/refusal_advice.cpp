@@ -2,7 +2,7 @@
 
 #include <re2/re2.h>
 
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 
 namespace waypost::admin {
 namespace {
@@ -49,20 +49,33 @@ constexpr std::string_view and_reload = ", and run `waypost config reload`.";
 // An SMTP refusal is recorded as "REPLY (listener NAME); BY", and any other as "REPLY; BY".
 struct RecordedRefusal {
     explicit RecordedRefusal(const Row& event) : detail(text_of(event, "detail")), client(text_of(event, "client_ip")) {
-        RE2::PartialMatch(detail, R"(.* \(listener ([^ )]+)\)(?:; |$))", &listener);
+        RE2::PartialMatch(detail, R"(.* \(listener ([^ )]+)\)(?:; (.*))?$)", &listener, &by);
         RE2::PartialMatch(detail, R"(; (\[\[?[a-z_.]+\]\]?(?: [^ ;]+)?))", &section);
         if (!RE2::PartialMatch(detail, R"((?:^|: )([45]\d\d [45]\.\d.*))", &reply) || !client.empty()) reply = detail;
     }
 
-    std::string detail, client, reply, listener, section = "[limits]";
+    std::string detail, client, reply, listener, by, section = "[limits]";
 };
 
 std::string advice_for(const ApiCall& call, QueueOverview& overview, const Row& event, const RecordedRefusal& refusal) {
-    const auto& [detail, client, reply, listener, section] = refusal;
+    const auto& [detail, client, reply, listener, by, section] = refusal;
     const auto trace = fmt::format("`waypost trace --filter \"client_ip -eq '{}'\"` shows its next attempt.", client);
     for (const auto& milter : call.config().submission.milters)
         if (detail.ends_with("; " + milter.label()))
             return fmt::format("The log and the settings of {} tell why it decided so.", milter.label());
+    for (const auto& rule : call.settings().categorizer.rules) {
+        if (by.starts_with(rule.policy_outage()))
+            return reply.starts_with("451 4.3.5")
+                       ? "`waypost status` shows whether the service still fails."
+                       : fmt::format("The log and the settings of the {} tell why it decided so.",
+                                     rule.policy_outage());
+        if (by == rule.label() || by.starts_with(rule.label() + ':'))
+            return reply.starts_with("451 4.4.3")
+                       ? "The sender tries again. If it happens for many domains, check the DNS servers."
+                       : fmt::format(
+                             "If this mail is wanted, change {}, or put a rule with `accept = true` before it{}",
+                             rule.label(), and_reload);
+    }
     const auto* const known =
         std::ranges::find_if(advice_by_reply, [&](auto& each) { return refusal.reply.starts_with(each.first); });
     if (known != std::end(advice_by_reply))
@@ -101,9 +114,9 @@ std::string advice_on_unknown(const ApiCall& call, std::string_view recipient) {
     if (domain != nullptr && domain->recipients)
         return fmt::format("If the address is right, add it to the file of `recipients` of [[domain]] {}{}",
                            domain->name.text(), and_reload);
-    if (const auto ldap = directory.ldap_for(name); !ldap.empty())
+    if (const auto remote = directory.remotes_for(name); !remote.empty())
         return fmt::format("If the address is right, give it to an entry in directory {}.",
-                           ldap.front()->settings().name);
+                           remote.front()->scope().name);
     if (domain == nullptr || domain->type != categorizer::DomainType::authoritative)
         return "If the address is right, add it on the server that has its domain's mailboxes.";
     return fmt::format(

@@ -1,6 +1,6 @@
 // `config preview`, `dns` and `probe`: where mail would go, and whether the next hop is reachable. No mail is sent.
 #include "admin/handlers.hpp"
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "delivery/diagnosis.hpp"
 #include "submission/milter_connection.hpp"
 
@@ -52,12 +52,11 @@ bool probe_service(ApiCall& call) {
                    {"ok", error.empty()},
                    {"detail", printable(error.empty() ? success : error)}});
     };
-    for (const auto& ldap : categorizer.directory->ldap) {
-        const auto label = "directory " + ldap->settings().name;
+    for (const auto& remote : categorizer.directory->remotes) {
+        const auto label = "directory " + remote->scope().name;
         if (!is_target(label)) continue;
-        LdapPool own(ldap->settings().access);
-        own.check(ldap->settings().base);
-        report(label, "search", own.outage().value_or(Outage{}).error, "can be searched");
+        const auto answer = remote->probe();
+        report(label, "search", answer ? "" : answer.error().text, "can be searched");
         return true;
     }
     for (const auto& milter : call.config().submission.milters) {
@@ -124,8 +123,10 @@ void look_up(ApiCall& call) {
 void probe(ApiCall& call) {
     if (probe_service(call)) return;
     const auto hop = hop_to_probe(call);
-    if (hop.transport->is_on_disk())
-        throw ApiError(400, fmt::format("store {} is a Maildir, so there is no host to probe", hop.transport->name));
+    if (!hop.transport->speaks_smtp())
+        throw ApiError(400,
+                       fmt::format("store {} {}, so there is no host to probe", hop.transport->name,
+                                   hop.transport->type == DeliveryType::maildir ? "is a Maildir" : "speaks no SMTP"));
     // The probe includes MAIL if deliveries are failing there. `doctor` also runs where the queue cannot be read.
     bool with_mail = false;
     try {

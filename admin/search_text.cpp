@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "admin/identities.hpp"
+#include "lib/http/url.hpp"
 #include "lib/model/ids.hpp"
 
 namespace waypost::admin {
@@ -16,7 +17,17 @@ std::string without_wrapping(std::string text) {
     RE2::Replace(&text, "^[\"'\u2018\u201c]([^\"]+)[\"'\u2019\u201d]$", R"(\1)");
     RE2::Replace(&text, R"((?i)^(?:message-id|from|to|cc):\s*(.*@.*)$)", R"(\1)");
     RE2::Replace(&text, R"(^[^<>]+(<[^<>\s]+@[^<>\s]+>)$)", R"(\1)");
-    RE2::Replace(&text, R"((?i)^<?mailto:([^?>]+)[^>]*>?$)", R"(\1)");
+    if (RE2::Replace(&text, R"((?i)^<?mailto:([^?>]+)[^>]*>?$)", R"(\1)") && text.find('@') == std::string::npos)
+        text = printable(url_unescaped(text));
+    RE2::Replace(&text, R"((?i)^smtp:(\S+@\S+)$)", R"(\1)");
+    RE2::Replace(&text, R"((?i)^(?:(?:subject|re|fwd?|aw|wg):\s*)+(\S.*)$)", R"(\1)");
+    return text;
+}
+
+// Word processors and web pages leave these in copied text.
+std::string without_odd_spaces(std::string text) {
+    RE2::GlobalReplace(&text, R"([\x{200B}\x{200E}\x{200F}\x{2060}\x{FEFF}\x{AD}])", "");
+    RE2::GlobalReplace(&text, R"(^\p{Zs}+|\p{Zs}+$)", "");
     return text;
 }
 
@@ -36,11 +47,14 @@ std::vector<std::string> addresses_within(const std::string& text) {
 }  // namespace
 
 SearchText::SearchText(std::string_view pasted, std::span<const submission::NamedClient> clients) {
-    const auto whole = printable(pasted, max_size);
+    const auto whole = printable(without_odd_spaces(std::string(pasted)), max_size);
     text = without_wrapping(whole);
     addresses = addresses_within(plain_punctuation(whole));
     const bool has_words = text.find(' ') != std::string::npos && !Address::parse(text);  // as in "Lunch @ noon"
-    if (addresses.size() > 1 && !Address::parse(text)) {
+    if (addresses.size() > 1 && RE2::PartialMatch(whole, "(?i)^(to|cc|bcc):") &&
+        !RE2::PartialMatch(whole, "(?i)from[: ]")) {
+        for (const auto& address : addresses) alternatives_.push_back({{"recipient", address}});
+    } else if (addresses.size() > 1 && !Address::parse(text)) {
         add_parties(lower(whole));
         add_subject();
     } else if (const auto network = IpNetwork::parse(text)) {

@@ -266,6 +266,8 @@ private:
                     ? "If it is not seen at another site, `waypost folder status` shows what that replica lacks."
                     : "If it has not been seen, look in the recipient's spam folder, or give this reply to the next "
                       "hop's administrator."};
+        if (detail.starts_with("withdrawn, "))
+            return {fmt::format("This report was not sent{}: {}", when, detail), "Nothing needs to be done."};
         const auto remedy = cause != Cause::failed         ? ""
                             : detail.starts_with("5.1.1 ") ? advice_on_unknown(call_, recipients.front())
                                                            : advice_on(call_, text_of(source, "queue"), detail, "");
@@ -425,6 +427,11 @@ void why(ApiCall& call) {
     const auto wanted = search_text_of(call);
     const auto& [topology, tracking] = std::tie(call.config().organization.topology, call.config().tracking);
     auto findings = WhyReport(call, wanted).search(call.find("limit") ? call.search({}).limit : default_limit);
+    // A refusal at MAIL has no recipient.
+    for (const auto& address :
+         wanted.addresses.size() > 1 && findings.empty() ? wanted.addresses : std::vector<std::string>())
+        for (auto& finding : WhyReport(call, SearchText(address, {})).search(default_limit))
+            if (text_of(finding, "id").empty() && addresses_in(finding).empty()) findings.push_back(std::move(finding));
     if (!topology.is_alone())
         for (auto& finding : findings) finding.emplace("server", topology.server);
     const auto silent = wanted.id.empty() || findings.empty() ? add_other_servers(call, findings)
@@ -437,7 +444,11 @@ void why(ApiCall& call) {
                     : fmt::format("none was received or refused in the last {}.", rough_duration(tracking.keep));
         for (const auto& [server, error] : silent)
             text += fmt::format(" {} could not be asked: {}.", server, printable(error));
-        if (tracking.enabled && silent.empty()) text += fmt::format(" If it was sent, it has not reached {}.", where);
+        if (tracking.enabled && silent.empty())
+            text += fmt::format(
+                " If it was sent, it has not reached {}, or its client was refused before it said so much: "
+                "ask for the sender or the client.",
+                where);
         throw ApiError(404, text +
                                 " Give an id, a Message-ID, addresses, @DOMAIN, a client's name or IP address, or "
                                 "words of the subject.");

@@ -17,8 +17,9 @@ bool is_internal(const Directory& directory, const Address& recipient) {
            (directory.accepted(recipient.domain()) != nullptr && !has_source_route(recipient));
 }
 
-RcptDecision admit(MessageLookup& lookup, const Rewrites& rewrites, const Message& message, const Address& recipient,
+RcptDecision admit(MessageLookup& lookup, const Rewrites& rewrites, const Message& message, const Recipient& marked,
                    Time now) {
+    const Address& recipient = marked.address;
     const Directory& directory = lookup.directory();
     if (directory.is_postmaster(recipient)) return {};  // must always be reachable (RFC 5321 section 4.5.1)
     if (const auto sender = lookup.reverse_srs(recipient, message, now))
@@ -28,9 +29,10 @@ RcptDecision admit(MessageLookup& lookup, const Rewrites& rewrites, const Messag
     if (!message.trusted && has_source_route(recipient))
         return {{550, "5.7.1", "Relay access denied: the local part names another destination"}};
 
-    const auto address = rewrites.before_resolving(recipient);
+    const auto address = rewrites.before_resolving(marked);
     if (const auto entry = lookup.find(address)) {
-        if (entry->has_unusable_target && entry->targets.empty()) return {unusable_alias(recipient)};
+        if (entry->has_unusable_target && entry->targets.empty() && !entry->keeps_mail())
+            return {unusable_alias(recipient)};
         const auto refusal = lookup.sender_refusal(*entry, recipient, message);
         return refusal ? RcptDecision{*refusal} : RcptDecision{};
     }

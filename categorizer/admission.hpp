@@ -18,7 +18,7 @@ struct RcptDecision {
 };
 
 // The result is meaningless if the lookup has a lookup_error() afterwards.
-RcptDecision admit(MessageLookup& lookup, const Rewrites& rewrites, const Message& message, const Address& recipient,
+RcptDecision admit(MessageLookup& lookup, const Rewrites& rewrites, const Message& message, const Recipient& marked,
                    Time now);
 
 // Whether the recipient is within the organisation, for a client that may send nowhere else.

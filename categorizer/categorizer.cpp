@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "lib/base/text.hpp"
 #include "routing/paths.hpp"
 
@@ -40,10 +40,10 @@ bool is_maildir_name(const Address& mailbox) {
 std::string_view Categorizer::destination_of(const Recipient& recipient) const {
     if (!recipient.bound_for.empty()) return recipient.bound_for;
     if (!recipient.mailbox.empty()) {
-        const auto* ldap = directory->ldap_named(recipient.directory);
+        const auto* remote = directory->remote_named(recipient.directory);
         // An alias may lead to a mailbox in an external-relay domain, for which find() returns nothing.
-        const auto* mailbox = ldap == nullptr ? directory->find(recipient.address) : nullptr;
-        if (ldap != nullptr && !ldap->settings().store.empty()) return ldap->settings().store;
+        const auto* mailbox = remote == nullptr ? directory->find(recipient.address) : nullptr;
+        if (remote != nullptr && !remote->scope().store.empty()) return remote->scope().store;
         if (mailbox != nullptr && !mailbox->store.empty()) return mailbox->store;
     }
     const auto& domain = recipient.address.domain();
@@ -67,10 +67,11 @@ routing::Route Categorizer::route(const Recipient& recipient, const RuleBranch& 
     if (is_mailbox && steps != nullptr)
         steps->push_back(is_folder ? address.text() + " is an address of the public folders"
                                    : fmt::format("{} is a mailbox in store {}", address.text(), destination));
-    if (store) return NextHop{store};
+    const bool by_rule = !branch.connector.empty() && !(is_folder && solution.message.is_system_mail());
+    if (store && !by_rule) return NextHop{store};
 
     const auto type = directory->type_of(address.domain());
-    if (destination == to_connector && directory->is_postmaster(address) && recipient.directory.empty() &&
+    if (!by_rule && destination == to_connector && directory->is_postmaster(address) && recipient.directory.empty() &&
         (!type || type == DomainType::authoritative))
         return routing::Unreachable{
             "no connector or mailbox takes the postmaster's mail: set `postmaster` in the configuration"};
@@ -83,7 +84,7 @@ routing::Route Categorizer::route(const Recipient& recipient, const RuleBranch& 
                                     message.is_system_mail(),
                                     recipient.bound_for == to_connector,
                                     transit ? std::span(transit->hops) : std::span<const routing::TransitHop>()};
-    if (!is_mailbox && !branch.connector.empty()) return route_by_rule(table, branch.connector, query);
+    if (by_rule) return route_by_rule(table, branch.connector, query);
     std::vector<std::string> own;
     auto* const route_steps = steps != nullptr ? &own : nullptr;
     auto where = is_folder                       ? table.route_to_folder(recipient.mailbox, query, route_steps)
@@ -109,49 +110,53 @@ void Categorizer::prepare_for_peer(Solution& solution, Time now) const {
 void Categorizer::add_parts(RuleBranch branch, const Solution& solution, Partition& result,
                             std::vector<std::string>* steps) const {
     if (branch.connector.empty()) branch.connector = solution.connector;
-    std::map<std::string, std::vector<Recipient>> by_queue;
+    std::map<std::pair<std::string, std::string>, std::vector<Recipient>>
+        by_queue;  // and by marks, which choose rewrites
+    const auto add = [&](std::string_view queue, Recipient& recipient) {
+        by_queue[{std::string(queue), recipient.marks}].push_back(std::move(recipient));
+    };
     for (auto& recipient : std::exchange(branch.recipients, {})) {
         if (branch.hold) {
-            by_queue[std::string(submission_queue)].push_back(std::move(recipient));
+            add(submission_queue, recipient);
             continue;
         }
         const bool explains = steps != nullptr && steps->size() < max_steps;
         auto where = route(recipient, branch, solution, explains ? steps : nullptr);
         if (const auto* hop = std::get_if<NextHop>(&where)) {
             recipient.last = {};
-            by_queue[hop->queue()].push_back(std::move(recipient));
+            add(hop->queue(), recipient);
         } else if (auto* unreachable = std::get_if<routing::Unreachable>(&where)) {
             recipient.last = {{451, "4.4.4", std::move(unreachable->reason)}};
-            by_queue[std::string(unreachable_queue)].push_back(std::move(recipient));
+            add(unreachable_queue, recipient);
         } else {
             recipient.last = {std::get<Status>(where)};
             result.failed.push_back(std::move(recipient));
         }
     }
-    for (auto& [queue, recipients] : by_queue) {
+    for (auto& [key, recipients] : by_queue) {
         const auto size = recipients.size() > max_solution_size ? bulk_size : max_solution_size;
         for (std::span rest(recipients); !rest.empty(); rest = rest.subspan(std::min(size, rest.size()))) {
-            auto& part = result.parts.emplace_back(branch, queue);
+            auto& part = result.parts.emplace_back(branch, key.first);
             const auto slice = rest.first(std::min(size, rest.size()));
             part.recipients.assign(std::make_move_iterator(slice.begin()), std::make_move_iterator(slice.end()));
         }
     }
 }
 
-Categorized Categorizer::partition(const Solution& solution, MessageLookup& lookup,
-                                   std::vector<std::string>* steps) const {
+Categorized Categorizer::partition(const Solution& solution, MessageLookup& lookup, std::vector<std::string>* steps,
+                                   bool can_defer) const {
     const Message& message = solution.message;
     Partition result;
     std::vector<Recipient> rewritten;
-    if (!solution.categorized && !rewrites.all.empty())
-        rewrites.before_resolving(rewritten = solution.recipients, result.steps);
+    if (!rewrites.all.empty()) rewritten = solution.recipients;
+    if (Facts facts(Moment::data, message, lookup); solution.queue == submission_queue && message.body.text)
+        rewrites.mark(rewritten, facts);
+    if (!solution.categorized) rewrites.before_resolving(rewritten, result.steps);
     // Only a domain's authoritative server knows its former addresses, its groups' members, and who may send to them.
     const auto is_resolved_here = [&](const Recipient& each) { return directory->is_home_of(each); };
     const bool resolves_here = std::ranges::any_of(solution.recipients, is_resolved_here);
-    if (resolves_here && !rewrites.all.empty())
-        for (auto& each : rewritten = solution.recipients)
-            if (is_resolved_here(each) && !lookup.find(each.address))
-                rewrites.before_resolving({&each, 1}, result.steps);
+    for (auto& each : rewritten)
+        if (is_resolved_here(each) && !lookup.find(each.address)) rewrites.before_resolving({&each, 1}, result.steps);
     const auto& given = rewritten.empty() ? solution.recipients : rewritten;
 
     auto resolution = resolve(lookup, given, !solution.categorized || resolves_here ? &message : nullptr);
@@ -160,13 +165,14 @@ Categorized Categorizer::partition(const Solution& solution, MessageLookup& look
     if ((solution.categorized && !resolves_here) || rules.empty() || message.source == Source::dsn) {
         ruled.branches.push_back({std::move(resolution.recipients)});
     } else {
-        ruled = apply_rules(rules, message, resolution, lookup, steps != nullptr,
-                            std::span(given).first(resolves_here ? given.size() : 0));
+        ruled = apply_rules(rules, message, resolution, lookup,
+                            {steps != nullptr, can_defer, std::span(given).first(resolves_here ? given.size() : 0)});
     }
     if (lookup.lookup_error()) return *lookup.lookup_error();
 
     std::ranges::move(resolution.steps, std::back_inserter(result.steps));
     if (steps != nullptr) std::ranges::transform(result.steps, std::back_inserter(*steps), &TrackingStep::detail);
+    result.rejects_all = ruled.rejects_all;
     result.discarded = std::move(ruled.discarded);
     if (ruled.rejected_whole) {  // the NDR then lists the original addresses, and hides their expansion
         result.rejected = given;
@@ -176,6 +182,9 @@ Categorized Categorizer::partition(const Solution& solution, MessageLookup& look
         result.failed = std::move(resolution.failed);
         result.expanded = std::move(resolution.expanded);
     }
+    // The sender's address may be forged, and the mail can no longer be refused.
+    for (auto& recipient : message.trusted ? std::span<Recipient>() : result.rejected)
+        recipient.notify = Notify::never();
     for (auto& branch : ruled.branches) add_parts(std::move(branch), solution, result, steps);
     return result;
 }

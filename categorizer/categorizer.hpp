@@ -18,6 +18,7 @@ struct Partition {
     std::vector<Recipient> failed, rejected, discarded;  // each with the reason in `last`; the last two by a rule
     std::vector<Recipient> expanded;                     // as in Resolution
     std::vector<TrackingStep> steps;
+    const Rule* rejects_all = nullptr;
 };
 
 using Categorized = Result<Partition, LookupError>;
@@ -35,6 +36,10 @@ struct Categorizer {
     Categorized partition_blocking(const Solution& solution, const storage::DataFolder& folder,
                                    std::vector<std::string>* steps = nullptr, std::stop_token cancelled = {}) const;
 
+    // With `can_defer`, a rule's 4xx rejects; without it, that holds the message.
+    Categorized partition(const Solution& solution, MessageLookup& lookup, std::vector<std::string>* steps,
+                          bool can_defer = false) const;
+
     // Whether categorizing the solution again would certainly leave it in its queue, with the same recipients.
     bool is_in_place(const Solution& solution) const;
 
@@ -42,7 +47,6 @@ struct Categorizer {
     void prepare_for_peer(Solution& solution, Time now) const;
 
 private:
-    Categorized partition(const Solution& solution, MessageLookup& lookup, std::vector<std::string>* steps) const;
     void add_parts(RuleBranch branch, const Solution& solution, Partition& result,
                    std::vector<std::string>* steps) const;
     routing::Route route(const Recipient& recipient, const RuleBranch& branch, const Solution& solution,

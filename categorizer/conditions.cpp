@@ -1,92 +1,187 @@
 #include "categorizer/conditions.hpp"
 
+#include "categorizer/flaws.hpp"
 #include "lib/base/text.hpp"
 #include "lib/mail/encoded_words.hpp"
 #include "lib/mailauth/authentication_results.hpp"
-#include "lib/model/message_headers.hpp"
 
 namespace waypost::categorizer {
 namespace {
 
-// Parses the headers only if a condition needs them.
-class ConditionMatcher {
+// Joins conditions with "and", and runs no test once the result is settled. Negated ones want `false`.
+class Conjunction {
 public:
-    explicit ConditionMatcher(const Message& message) : message_(message) {}
+    Conjunction(Moment now, bool wanted) : now_(now), wanted_(wanted) {}
 
-    // Whether every condition that is set evaluates to `wanted`.
-    bool all_are(const Conditions& conditions, bool wanted) {
-        const auto is = [wanted](const auto& entries, const auto& test) {
-            return entries.empty() || std::ranges::any_of(entries, test) == wanted;
-        };
-        const auto has_client = [&](const IpNetwork& network) {
-            const auto client = Ip::parse(message_.client_ip);
-            return client && network.contains(*client);
-        };
-        return (!conditions.larger_than || (message_.size() > *conditions.larger_than) == wanted) &&
-               is(conditions.senders, [&](auto& pattern) { return pattern.matches(message_.sender); }) &&
-               is(conditions.clients, has_client) &&
-               is(conditions.listeners, [&](auto& name) { return iequals(name, message_.listener); }) &&
-               is(conditions.subjects, [&](auto& pattern) { return has_subject(pattern); }) &&
-               is(conditions.headers, [&](auto& header) { return has_header(header); }) &&
-               std::ranges::all_of(conditions.results, [&](auto& test) {
-                   // If the check never ran, the condition is neither true nor false.
-                   const auto found = results_of(test.first, conditions.authserv_id);
-                   return !found.empty() &&
-                          is(test.second, [&](auto result) { return std::ranges::count(found, result) > 0; });
-               });
+    template <class Test>
+    void add(bool is_set, Moment known_at, const Test& test) {
+        if (!is_set || truth == Truth::no) return;
+        if (now_ < known_at) return join(Truth::open);
+        if constexpr (std::is_same_v<decltype(test()), bool>) {
+            join(truth_of(test() == wanted_));
+        } else {
+            const Truth found = test();
+            join(found == Truth::yes || found == Truth::no ? truth_of((found == Truth::yes) == wanted_) : found);
+        }
     }
+
+    Truth truth = Truth::yes;
 
 private:
-    std::vector<SenderResult> results_of(SenderCheck wanted, std::string_view authserv_id) {
-        std::vector<SenderResult> found;
-        for (const auto& value : headers().all(results_header)) {
-            const auto stated = ParsedAuthResults::in(value);
-            for (const auto& [check, result] : stated.results)
-                if (check == wanted && stated.authserv_id == authserv_id) found.push_back(result);
-        }
-        return found;
-    }
+    void join(Truth other) { truth = std::min(truth, other); }
 
-    bool has_subject(const Pattern& pattern) {
-        return headers().find("Subject") != nullptr ? has_header({"Subject", pattern}) : pattern.matches("");
-    }
-
-    bool has_header(const Conditions::Header& wanted) {
-        return std::ranges::any_of(headers().all(wanted.name), [&](const std::string& value) {
-            return !wanted.value || wanted.value->matches(decode_header(value));
-        });
-    }
-
-    const MessageHeaders& headers() { return headers_ ? *headers_ : headers_.emplace(message_); }
-
-    const Message& message_;
-    std::optional<MessageHeaders> headers_;
+    Moment now_;
+    bool wanted_;
 };
+
+bool any_pattern_matches(const std::vector<Pattern>& patterns, std::string_view text) {
+    return std::ranges::any_of(patterns, [&](const Pattern& pattern) { return pattern.matches(text); });
+}
+
+std::unordered_set<std::string> reached_from(const AddressSet& set, const Resolution& resolution) {
+    std::vector<std::string> named;
+    for (const auto& [from, to] : resolution.leads_to)
+        if (set.has_key(from)) named.push_back(from);
+    return resolution.reached_through(std::move(named));
+}
 
 }  // namespace
 
-Result<bool> matches(const Rule& rule, const Message& message, MessageLookup& lookup) {
-    ConditionMatcher matcher(message);
-    if (rule.trusted.value_or(message.trusted) != message.trusted || !matcher.all_are(rule.when, true) ||
-        !matcher.all_are(rule.unless, false))
-        return false;
-    if (rule.when.attachments.empty() && rule.unless.attachments.empty()) return true;
-
-    const auto& names = lookup.attachment_names(message);
-    if (!names) return names.error();
-    const auto is_attached = [&](const Pattern& pattern) {
-        return std::ranges::any_of(*names, [&](std::string_view name) {
-            return pattern.matches(name.substr(0, name.find_last_not_of(". ") + 1));  // as Windows would save the file
-        });
-    };
-    return (rule.when.attachments.empty() || std::ranges::any_of(rule.when.attachments, is_attached)) &&
-           std::ranges::none_of(rule.unless.attachments, is_attached);
+Truth Facts::of_message(const Rule& rule) {
+    // A stranger who logs in becomes trusted.
+    const bool may_change = moment == Moment::connect && session->may_log_in && !message.trusted;
+    Truth truth = !rule.trusted ? Truth::yes : may_change ? Truth::open : truth_of(*rule.trusted == message.trusted);
+    for (const auto test : {&Facts::of_envelope, &Facts::of_content})
+        for (const bool wanted : {true, false})
+            if (truth != Truth::no) truth = std::min(truth, (this->*test)(wanted ? rule.when : rule.unless, wanted));
+    return truth;
 }
 
-RecipientTest::Set::Set(const std::vector<AddressPattern>& written, const Resolution& resolution) : patterns(written) {
+Truth Facts::of_session(const Rule& rule) {
+    const Truth truth = of_session(rule.when, true);
+    return truth == Truth::no ? truth : std::min(truth, of_session(rule.unless, false));
+}
+
+Truth Facts::of_envelope(const Conditions& conditions, bool wanted) {
+    Conjunction all(moment, wanted);
+    all.add(!conditions.listeners.empty(), Moment::connect, [&] {
+        return std::ranges::any_of(conditions.listeners, std::bind_front(iequals, std::string_view(message.listener)));
+    });
+    all.add(!conditions.clients.empty(), Moment::connect, [&] {
+        if (!client_) client_ = Ip::parse(message.client_ip);
+        return *client_ && conditions.clients.contains(**client_);
+    });
+    all.add(!conditions.logins.empty(), Moment::mail, [&] { return conditions.logins.contains(message.user); });
+    all.add(!conditions.senders.empty(), Moment::mail, [&] {
+        if (!sender_key_) sender_key_ = message.sender.mailbox_key();
+        return conditions.senders.contains(message.sender, *sender_key_);
+    });
+    all.add(!conditions.sender_groups.empty(), Moment::mail,
+            [&] { return lookup.is_member(message.sender, conditions.sender_groups); });
+    return all.truth;
+}
+
+Truth Facts::of_content(const Conditions& conditions, bool wanted) {
+    Conjunction all(moment, wanted);
+    all.add(conditions.larger_than.has_value(), Moment::data, [&] { return message.size() > *conditions.larger_than; });
+    all.add(!conditions.subjects.empty(), Moment::data, [&] {
+        return std::ranges::any_of(conditions.subjects, [&](const Pattern& pattern) {
+            return has_header({"Subject"}) ? has_header({"Subject", pattern}) : pattern.matches("");
+        });
+    });
+    all.add(!conditions.headers.empty(), Moment::data,
+            [&] { return std::ranges::any_of(conditions.headers, std::bind_front(&Facts::has_header, this)); });
+    for (const auto& test : conditions.results) {
+        all.add(true, Moment::data, [&] {
+            const auto found = results_of(test.first, conditions.authserv_id);
+            if (found.empty()) return !wanted;  // if the check never ran, the condition is neither true nor false
+            return std::ranges::find_first_of(found, test.second) != found.end();
+        });
+    }
+    all.add(!conditions.bodies.empty(), Moment::data, [&] { return has_words(conditions.bodies); });
+    all.add(!conditions.attachments.empty(), Moment::data, [&] { return has_attachment(conditions.attachments); });
+    return all.truth;
+}
+
+Truth Facts::of_session(const Conditions& conditions, bool wanted) {
+    Conjunction all(moment, wanted);
+    all.add(!conditions.greetings.empty(), Moment::mail,
+            [&] { return conditions.greetings.contains(greeted_name(*session)); });
+    all.add(!conditions.flaws.empty(), Moment::connect, [&] { return has_any_flaw(*this, conditions.flaws); });
+    all.add(!conditions.client_names.empty(), Moment::connect,
+            [&] { return has_client_name(*this, conditions.client_names); });
+    all.add(!conditions.lists.empty(), Moment::connect,
+            [&] { return is_listed(*this, conditions.lists, conditions.score); });
+    return all.truth;
+}
+
+const std::vector<Facts::DecodedHeader>& Facts::headers() {
+    if (headers_) return *headers_;
+    headers_.emplace();
+    for (const auto& field : MessageHeaders(message).fields) {
+        auto value = decode_header(field.unfolded());
+        auto line = field.name + ": " + value;
+        headers_->push_back({field.name, std::move(value), std::move(line)});
+    }
+    return *headers_;
+}
+
+bool Facts::has_header(const Conditions::Header& wanted) {
+    return std::ranges::any_of(headers(), [&](const DecodedHeader& header) {
+        if (wanted.name.empty()) return wanted.value->matches(header.line);
+        return iequals(header.name, wanted.name) && (!wanted.value || wanted.value->matches(header.value));
+    });
+}
+
+Truth Facts::has_words(const std::vector<Pattern>& patterns) {
+    const auto& text = lookup.body_text(message);
+    if (text) return truth_of(any_pattern_matches(patterns, *text));
+    evidence = "its text cannot be read, because " + text.error().text;
+    return Truth::failed;
+}
+
+Truth Facts::has_attachment(const std::vector<Pattern>& patterns) {
+    const auto& names = lookup.attachment_names(message);
+    if (!names) {
+        evidence = "its attachments cannot be told, because " + names.error().text;
+        return Truth::failed;
+    }
+    return truth_of(std::ranges::any_of(*names, [&](std::string_view name) {
+        return any_pattern_matches(patterns,
+                                   name.substr(0, name.find_last_not_of(". ") + 1));  // as Windows would save the file
+    }));
+}
+
+std::vector<SenderResult> Facts::results_of(SenderCheck wanted, std::string_view authserv_id) {
+    std::vector<SenderResult> found;
+    for (const auto& value : MessageHeaders(message).all(results_header)) {
+        const auto stated = ParsedAuthResults::in(value);
+        for (const auto& [check, result] : stated.results)
+            if (check == wanted && stated.authserv_id == authserv_id) found.push_back(result);
+    }
+    return found;
+}
+
+RecipientTest::RecipientTest(const Rule& rule, const Resolution& resolution, MessageLookup& lookup)
+    : rule_(rule), lookup_(lookup) {
     if (resolution.leads_to.empty()) return;
-    for (const auto& pattern : patterns)
-        if (pattern.exact()) reached.merge(resolution.reached_through(*pattern.exact()));
+    if (!rule.when.recipients.empty()) reached_when_ = reached_from(rule.when.recipients, resolution);
+    if (!rule.unless.recipients.empty()) reached_unless_ = reached_from(rule.unless.recipients, resolution);
+}
+
+bool RecipientTest::operator()(const Address& address) const {
+    const Conditions &when = rule_.when, &unless = rule_.unless;
+    return (when.recipients.empty() || has(when.recipients, reached_when_, address)) &&
+           (unless.recipients.empty() || !has(unless.recipients, reached_unless_, address)) &&
+           (when.recipient_groups.empty() || lookup_.is_member(address, when.recipient_groups)) &&
+           (unless.recipient_groups.empty() || !lookup_.is_member(address, unless.recipient_groups));
+}
+
+bool RecipientTest::has(const AddressSet& set, const Keys& reached, const Address& address) {
+    const auto key = address.mailbox_key();
+    if (set.contains(address, key) || reached.contains(key)) return true;
+    const auto untagged = key.find('+') != std::string::npos ? Address::parse(keys_for(address)[1]) : std::nullopt;
+    return untagged && set.contains(*untagged, untagged->mailbox_key());
 }
 
 }  // namespace waypost::categorizer

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "lib/base/text.hpp"
 
 namespace waypost::categorizer {
@@ -12,9 +12,8 @@ Status unknown_recipient(const Address& address) {
 }
 
 Status unusable_alias(const Address& address) {
-    return {
-        550, "5.2.4",
-        fmt::format("The alias {} names a command, a file or another target that is not supported", address.text())};
+    return {550, "5.2.4",
+            fmt::format("The alias {} names a file or another target that is not supported", address.text())};
 }
 
 std::array<std::string, 3> keys_for(const Address& address) {
@@ -91,21 +90,21 @@ const DirectoryEntry* Directory::find(const Address& address) const {
     return nullptr;
 }
 
-std::vector<LdapDirectory*> Directory::ldap_for(std::string_view domain) const {
-    std::vector<LdapDirectory*> found;
-    if (ldap.empty() || type_of(domain).value_or(DomainType::external_relay) == DomainType::external_relay)
+std::vector<RemoteDirectory*> Directory::remotes_for(std::string_view domain) const {
+    std::vector<RemoteDirectory*> found;
+    if (remotes.empty() || type_of(domain).value_or(DomainType::external_relay) == DomainType::external_relay)
         return found;
-    for (const auto& each : ldap) {
-        const auto& own = each->settings().domains;
+    for (const auto& each : remotes) {
+        const auto& own = each->scope().domains;
         if (own.empty() || std::ranges::any_of(own, [&](auto& pattern) { return pattern.specificity(domain) > 0; }))
             found.push_back(each.get());
     }
     return found;
 }
 
-LdapDirectory* Directory::ldap_named(std::string_view name) const {
-    const auto found = std::ranges::find_if(ldap, [&](auto& each) { return each->settings().name == name; });
-    return found == ldap.end() ? nullptr : found->get();
+RemoteDirectory* Directory::remote_named(std::string_view name) const {
+    const auto found = std::ranges::find_if(remotes, [&](auto& each) { return each->scope().name == name; });
+    return found == remotes.end() ? nullptr : found->get();
 }
 
 }  // namespace waypost::categorizer

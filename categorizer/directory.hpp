@@ -12,7 +12,7 @@
 
 namespace waypost::categorizer {
 
-class LdapDirectory;
+class RemoteDirectory;
 
 enum class DomainType { authoritative, internal_relay, external_relay };
 constexpr auto names_of(DomainType) {
@@ -32,7 +32,7 @@ class Directory {
 public:
     std::string hostname;
     std::optional<Address> postmaster;
-    std::vector<std::shared_ptr<LdapDirectory>> ldap;
+    std::vector<std::shared_ptr<RemoteDirectory>> remotes;
     std::optional<Srs> srs;
     std::shared_ptr<ExpiringMap> srs_senders;  // set if `srs` is
 
@@ -56,12 +56,12 @@ public:
     bool is_postmaster(const Address& address) const;
     bool rejects_unknown_in(std::string_view domain) const;
 
-    // These search only the configured entries. Lookup also searches LDAP.
+    // These search only the configured entries. MessageLookup also searches the remote directories.
     const DirectoryEntry* find_exactly(const Address& address) const;
     const DirectoryEntry* find(const Address& address) const;  // then without the +tag, then the domain's catch-all
 
-    std::vector<LdapDirectory*> ldap_for(std::string_view domain) const;
-    LdapDirectory* ldap_named(std::string_view name) const;
+    std::vector<RemoteDirectory*> remotes_for(std::string_view domain) const;
+    RemoteDirectory* remote_named(std::string_view name) const;
 
 private:
     const DirectoryEntry* at(const std::string& key) const;

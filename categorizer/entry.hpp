@@ -1,4 +1,5 @@
-// A directory entry: a mailbox or group from the configuration or LDAP, or a public folder (its store is `to_folder`).
+// A directory entry: a mailbox or group from the configuration or a [[directory]], or a public folder (its store is
+// `to_folder`).
 #pragma once
 
 #include "lib/mail/address_pattern.hpp"
@@ -21,7 +22,7 @@ struct DirectoryEntry {
     SenderList refused_senders;
     bool trusted_only = false;
     bool system_only = false;          // a folder store
-    bool has_unusable_target = false;  // /etc/aliases names a command or a file; that copy is reported as failed
+    bool has_unusable_target = false;  // /etc/aliases names a file; that copy is reported as failed
 
     enum class Home {
         none,
@@ -29,7 +30,7 @@ struct DirectoryEntry {
         elsewhere,   // a contact: always reached through a connector
         unresolved,  // likewise, but under the address that the sender wrote
     };
-    std::string directory, dn;  // of an entry from LDAP
+    std::string directory, dn;  // of an entry from a [[directory]]
     Home home = Home::none;
     bool expanded_elsewhere = false;  // a group whose mail goes to its `home` or `targets`, and not to its members
 

@@ -40,6 +40,13 @@ bool LdapDirectory::check() {
     return came_up;
 }
 
+Result<Done> LdapDirectory::probe() const {
+    LdapPool own(settings_.access);
+    own.check(settings_.base);
+    if (const auto outage = own.outage()) return Error{outage->error};
+    return Done{};
+}
+
 std::optional<FoundEntry> LdapDirectory::cached(const Address& address) const {
     const auto key = address.mailbox_key();
     const auto known = known_.find(key, wall_clock());

@@ -2,20 +2,18 @@
 #pragma once
 
 #include "categorizer/ldap_schema.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "lib/base/expiring_cache.hpp"
 #include "lib/ldap/pool.hpp"
-#include "routing/domain_pattern.hpp"
 
 namespace waypost::categorizer {
 
-class LdapDirectory {
+class LdapDirectory final : public RemoteDirectory {
 public:
-    struct Settings {
-        std::string name, base;
+    struct Settings : DirectoryScope {
+        std::string base;
         LdapSettings access;
         LdapSchema schema;
-        std::vector<routing::DomainPattern> domains;  // if empty, all accepted domains except external relays
-        std::string store;
         bool resolve = true;
         Duration cache = 5min, negative_cache = 30s;
         std::vector<routing::DomainPattern> accepted_domains;
@@ -26,17 +24,18 @@ public:
     const Settings& settings() const { return settings_; }
     LdapPool& pool() { return pool_; }
 
-    // Blocks. Returns whether the directory has come up, and logs a change of state.
-    bool check();
-
-    // These never block. They return nullopt on a cache miss.
-    std::optional<FoundEntry> cached(const Address& address) const;
-    std::optional<AddressList> cached_members(const DirectoryEntry& group) const {
+    const DirectoryScope& scope() const override { return settings_; }
+    std::optional<FoundEntry> cached(const Address& address) const override;
+    std::optional<AddressList> cached_members(const DirectoryEntry& group) const override {
         return members_.find(group.dn, wall_clock());
     }
+    Result<FoundEntry> find(const Address& address) override;
+    Result<AddressList> members(const DirectoryEntry& group) override;
 
-    Result<FoundEntry> find(const Address& address);
-    Result<AddressList> members(const DirectoryEntry& group);
+    bool claim_check(Time now) override { return pool_.claim_check(now); }
+    bool check() override;
+    std::optional<Outage> outage() const override { return pool_.outage(); }
+    Result<Done> probe() const override;
 
 private:
     static constexpr std::size_t max_entries = 200'000, max_unknown = 20'000, max_members = 500'000;

@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "lib/mail/attachments.hpp"
+#include "lib/mail/body_text.hpp"
 #include "routing/paths.hpp"
 #include "storage/queue/bodies.hpp"
 
@@ -34,14 +35,14 @@ bool MessageLookup::may_block() {
 }
 
 template <class Value>
-Value MessageLookup::from_ldap(const LdapDirectory& ldap, std::optional<Value> cached,
-                               const std::function<Result<Value>()>& search) {
+Value MessageLookup::from_remote(const RemoteDirectory& remote, std::optional<Value> cached,
+                                 const std::function<Result<Value>()>& search) {
     if (cached) return *cached;
     if (!may_block()) return nullptr;
     const auto answer = search();
     if (answer) return *answer;
     lookup_error_ = {LookupError::Kind::directory,
-                     fmt::format("directory {} gives no answer: {}", ldap.settings().name, answer.error().text)};
+                     fmt::format("directory {} gives no answer: {}", remote.scope().name, answer.error().text)};
     return nullptr;
 }
 
@@ -52,14 +53,15 @@ FoundEntry MessageLookup::find_exactly(const Address& address) {
             DirectoryEntry{.address = address,
                            .store = std::string(to_folder),
                            .system_only = advert->kind == routing::AdvertKind::folder_store});
-    for (LdapDirectory* ldap : directory_.ldap_for(address.domain()))
-        if (auto found = from_ldap<FoundEntry>(*ldap, ldap->cached(address), [&] { return ldap->find(address); }))
+    for (RemoteDirectory* remote : directory_.remotes_for(address.domain()))
+        if (auto found =
+                from_remote<FoundEntry>(*remote, remote->cached(address), [&] { return remote->find(address); }))
             return found;
     return nullptr;
 }
 
 FoundEntry MessageLookup::find(const Address& address) {
-    if (directory_.ldap.empty() && paths_ == nullptr) return borrowed(directory_.find(address));
+    if (directory_.remotes.empty() && paths_ == nullptr) return borrowed(directory_.find(address));
     if (auto found = find_exactly(address)) return found;
     const auto local = address.local_part();
     const auto plain = Address::parse(split_once(local, '+').first, address.domain());
@@ -71,8 +73,9 @@ FoundEntry MessageLookup::find(const Address& address) {
 AddressList MessageLookup::targets_of(const FoundEntry& entry) {
     static const std::vector<Address> none;
     AddressList targets(entry, &entry->targets);
-    if (LdapDirectory* ldap = entry->is_group ? directory_.ldap_named(entry->directory) : nullptr)
-        targets = from_ldap<AddressList>(*ldap, ldap->cached_members(*entry), [&] { return ldap->members(*entry); });
+    if (RemoteDirectory* remote = entry->is_group ? directory_.remote_named(entry->directory) : nullptr)
+        targets =
+            from_remote<AddressList>(*remote, remote->cached_members(*entry), [&] { return remote->members(*entry); });
     if (targets) targets_ += targets->size();
     if (targets_ > max_nonblocking_targets) may_block();
     return lookup_error_ ? borrowed(&none) : targets;
@@ -148,16 +151,29 @@ std::optional<Result<Address, Status>> MessageLookup::reverse_srs(const Address&
     return Status{550, "5.1.1", fmt::format("The SRS address {}: {}", sender.error().text, address.text())};
 }
 
-const Result<std::vector<std::string>>& MessageLookup::attachment_names(const Message& message) {
-    if (attachments_) return *attachments_;
-    attachments_ = std::vector<std::string>{};
-    if (!may_block()) return *attachments_;
+bool MessageLookup::is_member(const Address& address, const std::vector<Address>& groups) {
+    const auto own = address.is_null() ? nullptr : find(address);
+    const auto key = (own && !own->is_catch_all() ? own->address : address).mailbox_key();
+    return !address.is_null() &&
+           std::ranges::any_of(groups, [&](const Address& group) { return expands_to(group, key); });
+}
+
+template <class Value>
+Result<Value> MessageLookup::from_content(const Message& message, Result<Value> (*read)(const ContentSource&)) {
     try {
-        return attachments_.emplace(waypost::attachment_names(storage::content_of(*data_folder_, message)));
+        if (may_block()) return read(storage::content_of(*data_folder_, message));
     } catch (const storage::UnreadableBody& fault) {
         lookup_error_ = {fault.damaged ? LookupError::Kind::damaged : LookupError::Kind::unreadable, fault.what()};
     }
-    return *attachments_;
+    return Value{};
+}
+
+const Result<std::vector<std::string>>& MessageLookup::attachment_names(const Message& message) {
+    return attachments_ ? *attachments_ : attachments_.emplace(from_content(message, waypost::attachment_names));
+}
+
+const Result<std::string>& MessageLookup::body_text(const Message& message) {
+    return body_text_ ? *body_text_ : body_text_.emplace(from_content(message, body_text_of));
 }
 
 }  // namespace waypost::categorizer

@@ -8,6 +8,7 @@
 #include <stop_token>
 
 #include "categorizer/directory.hpp"
+#include "lib/mail/mime_structure.hpp"
 #include "storage/data_folder.hpp"
 
 namespace waypost::routing {
@@ -43,15 +44,20 @@ public:
     // For an SRS address of this server: the original sender, or the refusal. For any other address: nullopt.
     std::optional<Result<Address, Status>> reverse_srs(const Address& address, const Message& message, Time now);
 
+    bool is_member(const Address& address, const std::vector<Address>& groups);  // of any, at any depth
+
     const Result<std::vector<std::string>>& attachment_names(const Message& message);
+    const Result<std::string>& body_text(const Message& message);
 
 private:
     template <class Value>
-    Value from_ldap(const LdapDirectory& ldap, std::optional<Value> cached,
-                    const std::function<Result<Value>()>& search);
+    Value from_remote(const RemoteDirectory& remote, std::optional<Value> cached,
+                      const std::function<Result<Value>()>& search);
     bool is_listed(const SenderList& list, const DirectoryEntry& owner, const Address& written);
     bool expands_to(const Address& start, const std::string& key);
     bool may_block();
+    template <class Value>
+    Result<Value> from_content(const Message& message, Result<Value> (*read)(const ContentSource&));
 
     const Directory& directory_;
     const routing::PathTable* paths_;  // null if there are no public folders
@@ -61,6 +67,7 @@ private:
     std::optional<LookupError> lookup_error_;
     std::size_t targets_ = 0;
     std::optional<Result<std::vector<std::string>>> attachments_;
+    std::optional<Result<std::string>> body_text_;
 };
 
 }  // namespace waypost::categorizer

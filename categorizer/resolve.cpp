@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "lib/base/text.hpp"
 
 namespace waypost::categorizer {
@@ -18,9 +18,9 @@ public:
         given_ = &given;
         notify_ = given.notify;
         if (!given.bound_for.empty() && !directory_.is_home_of(given)) return result_.recipients.push_back(given);
-        const bool from_ldap = directory_.ldap_named(given.directory) != nullptr;
-        const auto* resolved = given.mailbox.empty() || from_ldap ? nullptr : directory_.find(given.address);
-        if (from_ldap && directory_.find_exactly(given.address) == nullptr) {
+        const bool from_remote = directory_.remote_named(given.directory) != nullptr;
+        const auto* resolved = given.mailbox.empty() || from_remote ? nullptr : directory_.find(given.address);
+        if (from_remote && directory_.find_exactly(given.address) == nullptr) {
             if (is_new(given.address, !given.mailbox.empty())) result_.recipients.push_back(given);
         } else if (resolved != nullptr && resolved->keeps_mail()) {
             keep(given.address, resolved, given.tag);
@@ -142,6 +142,7 @@ private:
     Recipient derived(const Address& address) const {
         Recipient recipient{given_->address, given_->original, notify_, "", given_->last, "", given_->diverted};
         recipient.given = given_->given;
+        recipient.marks = given_->marks;
         recipient.readdress(address);
         return recipient;
     }
@@ -155,10 +156,10 @@ private:
         if (!is_new(address, entry != nullptr)) return;
         Recipient& recipient = result_.recipients.emplace_back(derived(address));
         recipient.tag = std::move(tag);
-        const auto directories = directory_.ldap_for(address.domain());
+        const auto directories = directory_.remotes_for(address.domain());
         if (entry == nullptr) {
             if (!directories.empty() && !directory_.is_postmaster(address))
-                recipient.directory = directories.front()->settings().name;
+                recipient.directory = directories.front()->scope().name;
             return;
         }
         recipient.directory = entry->directory;
@@ -199,9 +200,9 @@ private:
 
 }  // namespace
 
-std::unordered_set<std::string> Resolution::reached_through(const Address& address) const {
-    std::unordered_set<std::string> reached{address.mailbox_key()};
-    for (std::vector waiting{address.mailbox_key()}; !waiting.empty();) {
+std::unordered_set<std::string> Resolution::reached_through(std::vector<std::string> waiting) const {
+    std::unordered_set<std::string> reached(waiting.begin(), waiting.end());
+    while (!waiting.empty()) {
         const auto [first, last] = leads_to.equal_range(waiting.back());
         waiting.pop_back();
         for (const auto& [from, to] : std::ranges::subrange(first, last))

@@ -12,8 +12,8 @@ struct Resolution {
     std::vector<Recipient> expanded;  // asked for a success DSN, and became several (RFC 3461 section 5.2.7.3)
     std::vector<TrackingStep> steps;  // each lists an address, and then what it resolved to
 
-    // The mailbox keys of that address and of all addresses reached through it.
-    std::unordered_set<std::string> reached_through(const Address& address) const;
+    // These mailbox keys, and those of all addresses reached through them.
+    std::unordered_set<std::string> reached_through(std::vector<std::string> waiting) const;
     std::unordered_multimap<std::string, std::string> leads_to;
 };
 

@@ -18,7 +18,14 @@ constexpr std::size_t max_changes_listed = 5;
 // Where in a message an address is. Early recipients are rewritten before resolving, and late ones at delivery.
 enum class RewritePoint { sender, early_recipient, late_recipient, author_header, reply_header, recipient_header };
 
-bool acts_on(const Rewrite& rewrite, RewritePoint place, std::string_view transport, bool trusted) {
+// The session leaves the condition's name as a mark, for its own part of the conditions.
+std::string mark_of(const Rewrite& rewrite) {
+    return '=' + rewrite.name;
+}
+
+bool acts_on(const Rewrite& rewrite, RewritePoint place, std::string_view transport, bool trusted,
+             const Recipient& recipient) {
+    if (rewrite.condition && !recipient.has_mark(mark_of(rewrite))) return false;
     const bool of_senders = rewrite.of_senders && (trusted || rewrite.strangers);
     const bool everywhere = rewrite.connectors.empty();
     if (!everywhere && std::ranges::none_of(rewrite.connectors, std::bind_front(iequals, transport))) return false;
@@ -37,12 +44,12 @@ bool acts_on(const Rewrite& rewrite, RewritePoint place, std::string_view transp
 // Rewrites the addresses of one message, and records the changes for tracking.
 class Rewriter {
 public:
-    Rewriter(const Rewrites& rewrites, std::string_view transport, bool trusted = false)
-        : rewrites_(rewrites), transport_(transport), trusted_(trusted) {}
+    Rewriter(const Rewrites& rewrites, const Recipient& marked, std::string_view transport, bool trusted = false)
+        : rewrites_(rewrites), marked_(marked), transport_(transport), trusted_(trusted) {}
 
     std::optional<Address> change(const Address& address, RewritePoint place, std::string_view what) {
         for (const auto& rewrite : rewrites_.all) {
-            auto next = acts_on(rewrite, place, transport_, trusted_) ? rewrite.of(address) : std::nullopt;
+            auto next = acts_on(rewrite, place, transport_, trusted_, marked_) ? rewrite.of(address) : std::nullopt;
             if (!next) continue;
             if (*next == address) break;
             changes_[&rewrite].push_back(fmt::format("{} <{}> to <{}>", what, address.text(), next->text()));
@@ -90,8 +97,8 @@ public:
     }
 
     bool has_rewrite_at(RewritePoint place) const {
-        return std::ranges::any_of(rewrites_.all,
-                                   [&](auto& rewrite) { return acts_on(rewrite, place, transport_, trusted_); });
+        return std::ranges::any_of(
+            rewrites_.all, [&](auto& rewrite) { return acts_on(rewrite, place, transport_, trusted_, marked_); });
     }
 
     void add_steps(const std::vector<std::string>& recipients, std::vector<TrackingStep>& steps) const {
@@ -122,6 +129,7 @@ private:
     }
 
     const Rewrites& rewrites_;
+    const Recipient& marked_;  // all recipients of a solution have the same marks
     std::string_view transport_;
     bool trusted_;
     std::map<const Rewrite*, std::vector<std::string>> changes_;
@@ -141,26 +149,44 @@ std::optional<Address> Rewrite::of(const Address& address) const {
     return Address::parse(filled.starts_with('@') ? written.substr(0, written.rfind('@')) + filled : filled);
 }
 
-Address Rewrites::before_resolving(const Address& recipient) const {
-    return Rewriter(*this, "").change(recipient, RewritePoint::early_recipient, "").value_or(recipient);
+void Rewrites::mark(std::span<Recipient> recipients, Facts& facts) const {
+    const Resolution unresolved;
+    for (const auto& rewrite : all) {
+        if (!rewrite.condition || facts.of_message(*rewrite.condition) != Truth::yes) continue;
+        const Rule& condition = *rewrite.condition;
+        const RecipientTest test(condition, unresolved, facts.lookup);
+        for (auto& recipient : recipients)
+            if (test(recipient.given.is_null() ? recipient.address : recipient.given) &&
+                (!condition.needs_session() || recipient.has_mark(condition.name)))
+                recipient.add_mark(mark_of(rewrite));
+    }
+}
+
+Address Rewrites::before_resolving(const Recipient& recipient) const {
+    return Rewriter(*this, recipient, "")
+        .change(recipient.address, RewritePoint::early_recipient, "")
+        .value_or(recipient.address);
 }
 
 void Rewrites::before_resolving(std::span<Recipient> recipients, std::vector<TrackingStep>& steps) const {
     for (auto& recipient : recipients) {
-        Rewriter rewriter(*this, "");
+        Rewriter rewriter(*this, recipient, "");
         const auto given = recipient.address.text();
         rewriter.change({&recipient, 1}, RewritePoint::early_recipient);
         rewriter.add_steps({given, recipient.address.text()}, steps);
     }
 }
 
-Address Rewrites::at_delivery(const Address& recipient, std::string_view transport) const {
-    return Rewriter(*this, transport).change(recipient, RewritePoint::late_recipient, "").value_or(recipient);
+Address Rewrites::at_delivery(const Recipient& recipient, std::string_view transport) const {
+    return Rewriter(*this, recipient, transport)
+        .change(recipient.address, RewritePoint::late_recipient, "")
+        .value_or(recipient.address);
 }
 
 std::vector<TrackingStep> Rewrites::at_delivery(Solution& solution, std::string_view transport,
                                                 std::string_view hostname) const {
-    Rewriter rewriter(*this, transport, solution.message.trusted);
+    const Recipient marked{.marks = solution.recipients.empty() ? "" : solution.recipients.front().marks};
+    Rewriter rewriter(*this, marked, transport, solution.message.trusted);
     const auto as_queued = address_texts(solution.recipients);
     Message& message = solution.message;
     auto sender = rewriter.change(message.sender, RewritePoint::sender, "the sender");

@@ -5,6 +5,7 @@
 // another connector gets that connector's addresses.
 #pragma once
 
+#include "categorizer/conditions.hpp"
 #include "lib/mail/address_pattern.hpp"
 #include "lib/model/event.hpp"
 #include "lib/model/solution.hpp"
@@ -21,16 +22,21 @@ struct Rewrite {
     bool reply_to = false;   // keep the old From in Reply-To
     bool strangers = false;  // also rewrite untrusted senders, which makes their mail look like ours
 
+    std::optional<Rule> condition;  // without actions. Its name is the mark of the recipients for which it holds.
+
     std::optional<Address> of(const Address& address) const;
 };
 
 struct Rewrites {
     std::vector<Rewrite> all;  // the first that matches an address is used
 
-    Address before_resolving(const Address& recipient) const;
+    // Marks the recipients, as they were given, for which a rewrite's conditions hold.
+    void mark(std::span<Recipient> recipients, Facts& facts) const;
+
+    Address before_resolving(const Recipient& recipient) const;
     void before_resolving(std::span<Recipient> recipients, std::vector<TrackingStep>& steps) const;
 
-    Address at_delivery(const Address& recipient, std::string_view transport) const;
+    Address at_delivery(const Recipient& recipient, std::string_view transport) const;
     // The body's text must be loaded. Returns a step for each rewrite that changed something.
     std::vector<TrackingStep> at_delivery(Solution& solution, std::string_view transport,
                                           std::string_view hostname) const;

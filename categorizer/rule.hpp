@@ -4,26 +4,79 @@
 #include <map>
 
 #include "lib/mail/address_pattern.hpp"
+#include "lib/mail/match_sets.hpp"
+#include "lib/mailauth/block_list.hpp"
 #include "lib/mailauth/sender_result.hpp"
 #include "lib/model/message.hpp"
+#include "lib/net/service_address.hpp"
 
 namespace waypost::categorizer {
+
+// What can be wrong with a client or its envelope. categorizer/flaws.cpp defines each.
+enum class Flaw {
+    no_reverse_name,
+    unconfirmed_reverse_name,
+    early_talker,
+    no_tls,
+    no_greeting,
+    invalid_greeting,
+    unqualified_greeting,
+    unknown_greeting,
+    own_greeting,
+    unqualified_sender,
+    unknown_sender_domain,
+    own_sender_domain,
+    unknown_sender,
+    unqualified_recipient,
+    unknown_recipient_domain,
+};
+constexpr auto names_of(Flaw) {
+    return words("no-reverse-name", "unconfirmed-reverse-name", "early-talker", "no-tls", "no-greeting",
+                 "invalid-greeting", "unqualified-greeting", "unknown-greeting", "own-greeting", "unqualified-sender",
+                 "unknown-sender-domain", "own-sender-domain", "unknown-sender", "unqualified-recipient",
+                 "unknown-recipient-domain");
+}
+
+BOOST_DEFINE_ENUM_CLASS(ListedThing, client, client_name, greeting, sender)
+
+struct WeightedList {
+    ListedThing of = ListedThing::client;
+    BlockList list;
+    int weight = 1;  // negative for an allow list
+};
 
 // Each non-empty list is one condition, which holds if any of its entries matches.
 struct Conditions {
     struct Header {
-        std::string name;
+        std::string name;              // if empty, `value` is for the whole line
         std::optional<Pattern> value;  // if unset, the header only has to exist
     };
 
-    std::vector<AddressPattern> senders, recipients;
-    std::vector<IpNetwork> clients;
+    AddressSet senders, recipients;
+    std::vector<Address> sender_groups, recipient_groups;
+    NetworkSet clients;
+    NameSet logins;
     std::vector<std::string> listeners;
     std::vector<Header> headers;
-    std::vector<Pattern> subjects, attachments;
+    std::vector<Pattern> subjects, bodies, attachments;
     std::optional<std::uint64_t> larger_than;
     std::map<SenderCheck, std::vector<SenderResult>> results;
     std::string authserv_id;  // only Authentication-Results headers with this id count
+
+    // These can be tested only while the client is connected.
+    NameSet greetings, client_names;
+    std::vector<Flaw> flaws;
+    std::vector<WeightedList> lists;
+    int score = 1;  // that the weights of the listings must reach
+
+    bool needs_session() const {
+        return !greetings.empty() || !client_names.empty() || !flaws.empty() || !lists.empty();
+    }
+    bool needs_content() const {
+        return !headers.empty() || !subjects.empty() || !bodies.empty() || !attachments.empty() || larger_than ||
+               !results.empty();
+    }
+    bool names_recipients() const { return !recipients.empty() || !recipient_groups.empty(); }
 };
 
 struct Actions {
@@ -31,8 +84,10 @@ struct Actions {
         std::string name, value;
     };
 
-    std::optional<std::string> reject, hold;  // with the reason
-    bool discard = false;
+    std::optional<Status> reject;
+    std::optional<std::string> hold;  // with the reason
+    bool discard = false, accept = false;
+    std::optional<net::ServiceAddress> policy_service;
     std::vector<Address> redirect, bcc;
     std::vector<Header> set_headers;
     std::vector<std::string> remove_headers;
@@ -40,10 +95,15 @@ struct Actions {
     std::optional<Priority> priority;
     std::string connector;
 
+    bool is_check() const { return reject || hold || discard || policy_service; }  // which an earlier `accept` skips
+    bool edits() const { return !set_headers.empty() || !remove_headers.empty() || !tag_subject.empty(); }
     std::vector<std::string> phrases() const;  // one for each action, such as "set the header X-Origin"
 };
 
 BOOST_DEFINE_ENUM_CLASS(RuleMode, enforce, audit, off)
+
+inline constexpr std::string_view rewrite_prefix =
+    "rewrite:";  // in the name of the rule that holds a rewrite's conditions
 
 struct Rule {
     std::string name;
@@ -52,6 +112,13 @@ struct Rule {
     std::optional<bool> trusted;
     Actions actions;
     bool stop = false;  // later rules skip the recipients that this one has matched
+
+    bool needs_session() const { return when.needs_session() || unless.needs_session(); }
+    bool needs_content() const { return when.needs_content() || unless.needs_content(); }
+    bool names_recipients() const { return when.names_recipients() || unless.names_recipients(); }
+    bool is_of_rewrite() const { return name.starts_with(rewrite_prefix); }
+    std::string label() const { return "rule " + name; }
+    std::string policy_outage() const { return "policy service of " + label(); }
 };
 
 }  // namespace waypost::categorizer

@@ -31,7 +31,7 @@ void tag_subject(MessageHeaders& headers, const std::string& tag) {
 
 void edit(const Actions& actions, Message& message) {
     if (actions.priority) message.priority = *actions.priority;
-    if (actions.remove_headers.empty() && actions.set_headers.empty() && actions.tag_subject.empty()) return;
+    if (!actions.edits()) return;
     MessageHeaders headers(message);
     for (const auto& name : actions.remove_headers)
         std::erase_if(headers.fields, [&](const auto& field) {
@@ -46,50 +46,55 @@ void edit(const Actions& actions, Message& message) {
 
 class RuleApplier {
 public:
-    RuleApplier(const Message& message, Resolution& resolution, MessageLookup& lookup, std::span<const Recipient> ruled)
-        : message_(message), resolution_(resolution), lookup_(lookup), ruled_(ruled), forked_(!ruled.empty()) {
+    RuleApplier(const Message& message, Resolution& resolution, MessageLookup& lookup, RuleOptions options)
+        : message_(message),
+          resolution_(resolution),
+          lookup_(lookup),
+          options_(options),
+          forked_(!options.ruled.empty()) {
         open_.push_back({std::exchange(resolution.recipients, {})});
     }
 
     // Returns whether the rule matched any recipient.
     bool apply(const Rule& rule) {
-        const RecipientTest test(rule, resolution_);
+        const RecipientTest test(rule, resolution_, lookup_);
         const auto done = already_applied(rule, test);
+        // A policy service has left its mark only if it answered OK.
+        const bool needs_mark = rule.needs_session() || rule.actions.policy_service;
         const auto is_selected = [&](const Recipient& each) {
-            return test(each) && (done.empty() || !done.contains(each.address.mailbox_key()));
+            return (!needs_mark || each.has_mark(rule.name)) && test(each.address) &&
+                   (done.empty() || !done.contains(each.address.mailbox_key()));
         };
-        bool matched = false;
+        const auto truth_for = [&](const RuleBranch& branch) {
+            if ((branch.is_accepted && rule.actions.is_check()) || std::ranges::none_of(branch.recipients, is_selected))
+                return Truth::no;
+            return facts_of(branch).of_message(rule);
+        };
+        std::vector<std::pair<Truth, std::string>> verdicts;
+        for (const auto& branch : open_) {
+            const Truth truth = truth_for(branch);
+            if (truth != Truth::no) verdicts.resize(open_.size(), {Truth::no, ""});
+            if (truth != Truth::no)
+                verdicts[static_cast<std::size_t>(&branch - open_.data())] = {truth, facts_->evidence};
+        }
+        if (verdicts.empty()) return false;
+        facts_.reset();
+        auto verdict = verdicts.begin();
         for (auto& branch : std::exchange(open_, {})) {
-            std::vector<Recipient> selected, others;
-            std::ranges::partition_copy(branch.recipients, std::back_inserter(selected), std::back_inserter(others),
-                                        std::cref(is_selected));
-            const auto verdict = selected.empty() ? Result<bool>(false) : matches(rule, message_of(branch), lookup_);
-            const bool applies = !verdict || *verdict;
-            if (applies) add_step(rule, verdict, selected);
-            matched |= applies;
-            if (!applies || rule.mode == RuleMode::audit) {
+            const auto& [truth, evidence] = *verdict++;
+            if (truth == Truth::no) {
                 open_.push_back(std::move(branch));
-                continue;
-            }
-            if (!others.empty()) {
-                forked_ = true;
-                open_.push_back({std::move(others), branch.changed, branch.connector, branch.hold});
-            }
-            branch.recipients = std::move(selected);
-            if (verdict) {
-                act(rule, std::move(branch));
             } else {
-                branch.hold =
-                    Suspension{.by = std::string(held_by_rule) + rule.name, .reason = unreadable(verdict.error())};
-                open_.push_back(std::move(branch));
+                apply_to(std::move(branch), rule, is_selected, truth == Truth::failed ? evidence : "");
             }
         }
-        return matched;
+        return true;
     }
 
     // Also removes duplicates: a redirect or blind copy may name someone who gets the message anyway.
     RuleResult finish() {
         append(result_.branches, open_);
+        if (!result_.branches.empty() || !result_.discarded.empty()) result_.rejects_all = nullptr;
         append(result_.branches, copies_);
         if (!added_) return std::move(result_);
         std::unordered_set<std::string> seen;
@@ -102,24 +107,43 @@ public:
     }
 
 private:
+    // A message whose content cannot be read is held, since passing it would let any attachment evade the rule.
+    void apply_to(RuleBranch branch, const Rule& rule, const auto& is_selected, const std::string& unreadable) {
+        std::vector<Recipient> selected, others;
+        std::ranges::partition_copy(branch.recipients, std::back_inserter(selected), std::back_inserter(others),
+                                    std::cref(is_selected));
+        add_step(rule, unreadable, selected);
+        if (rule.mode == RuleMode::audit) return open_.push_back(std::move(branch));
+        if (!others.empty()) {
+            forked_ = true;
+            open_.push_back({std::move(others), branch.changed, branch.connector, branch.hold, branch.is_accepted});
+        }
+        branch.recipients = std::move(selected);
+        if (unreadable.empty()) return act(rule, std::move(branch));
+        branch.hold = Suspension{.by = rule.label(), .reason = unreadable};
+        open_.push_back(std::move(branch));
+    }
+
+    // The decoded headers are kept from one rule to the next, until a rule matches.
+    Facts& facts_of(const RuleBranch& branch) {
+        const Message& message = branch.changed ? *branch.changed : message_;
+        return facts_ && &facts_->message == &message ? *facts_ : facts_.emplace(Moment::data, message, lookup_);
+    }
+
     std::unordered_set<std::string> already_applied(const Rule& rule, const RecipientTest& is_selected) {
         std::unordered_set<std::string> keys;
-        for (const auto& each : ruled_)
-            if (is_selected(each)) keys.merge(resolution_.reached_through(each.address));
-        if (!keys.empty() && rule.stop && rule.mode == RuleMode::enforce)
-            if (const auto verdict = matches(rule, message_, lookup_); verdict && *verdict)
-                stopped_.insert(keys.begin(), keys.end());
+        for (const auto& each : options_.ruled)
+            if (is_selected(each.address) && (!rule.needs_session() || each.has_mark(rule.name)))
+                keys.merge(resolution_.reached_through({each.address.mailbox_key()}));
+        if (!keys.empty() && rule.stop && rule.mode == RuleMode::enforce && facts_of({}).of_message(rule) == Truth::yes)
+            stopped_.insert(keys.begin(), keys.end());
         keys.insert(stopped_.begin(), stopped_.end());
         return keys;
     }
 
-    // Such a message is held, since passing it would let any attachment evade the rule.
-    static std::string unreadable(const Error& why) { return "its attachments cannot be told, because " + why.text; }
-
-    const Message& message_of(const RuleBranch& branch) const { return branch.changed ? *branch.changed : message_; }
-
-    void add_step(const Rule& rule, const Result<bool>& verdict, const std::vector<Recipient>& selected) {
-        auto phrases = verdict ? rule.actions.phrases() : std::vector{"hold it: " + unreadable(verdict.error())};
+    void add_step(const Rule& rule, const std::string& unreadable, const std::vector<Recipient>& selected) {
+        const bool verdict = unreadable.empty();
+        auto phrases = verdict ? rule.actions.phrases() : std::vector{"hold it: " + unreadable};
         if (verdict && rule.stop) phrases.emplace_back("apply no later rule");
         auto concerned = address_texts(selected);
         if (verdict && rule.mode == RuleMode::enforce)
@@ -138,21 +162,26 @@ private:
         if (!actions.connector.empty()) branch.connector = actions.connector;
         if (!actions.bcc.empty())  // without DSNs, which would reveal the blind copy to the sender
             copies_.push_back({resolve_added({.notify = Notify::never()}, actions.bcc), branch.changed});
-        if (actions.reject) {
-            result_.rejected_whole = !forked_ && rule.when.recipients.empty() && rule.unless.recipients.empty();
+        branch.is_accepted |= actions.accept || actions.policy_service;
+        if (const auto& reply = actions.reject; reply && (reply->permanent() || options_.can_defer)) {
+            result_.rejected_whole = !forked_ && !rule.names_recipients();
+            if (result_.rejected.empty()) result_.rejects_all = &rule;
             return end(branch, result_.rejected,
-                       {550, "5.7.1", fmt::format("{} (rule {})", *actions.reject, rule.name)});
+                       {reply->code, reply->enhanced, fmt::format("{} ({})", reply->text, rule.label())});
         }
+        if (actions.reject) branch.hold = Suspension{.by = rule.label(), .reason = actions.reject->text};
         if (actions.discard) return end(branch, result_.discarded, {550, "5.7.1", "discarded by rule " + rule.name});
         if (!actions.redirect.empty()) {
             const Recipient& first = branch.recipients.front();
-            branch.recipients = resolve_added(
-                {.address = first.address, .original = first.original, .notify = first.notify, .given = first.given},
-                actions.redirect);
+            branch.recipients = resolve_added({.address = first.address,
+                                               .original = first.original,
+                                               .notify = first.notify,
+                                               .given = first.given,
+                                               .marks = first.marks},
+                                              actions.redirect);
             forked_ = true;
         }
-        if (actions.hold)
-            branch.hold = Suspension{.by = std::string(held_by_rule) + rule.name, .reason = *actions.hold};
+        if (actions.hold) branch.hold = Suspension{.by = rule.label(), .reason = *actions.hold};
         (rule.stop ? result_.branches : open_).push_back(std::move(branch));
     }
 
@@ -178,7 +207,8 @@ private:
     const Message& message_;
     Resolution& resolution_;
     MessageLookup& lookup_;
-    std::span<const Recipient> ruled_;
+    RuleOptions options_;
+    std::optional<Facts> facts_;
     std::unordered_set<std::string> stopped_;  // by a rule on the other server
     std::vector<RuleBranch> open_, copies_;
     RuleResult result_;
@@ -192,7 +222,9 @@ std::vector<std::string> Actions::phrases() const {
     const auto add = [&](bool given, std::string phrase) {
         if (given) all.push_back(std::move(phrase));
     };
-    add(reject.has_value(), "reject it: " + reject.value_or(""));
+    add(reject.has_value(), "reject it: " + reject.value_or(Status{}).text);
+    add(accept, "accept it");
+    add(policy_service.has_value(), "do as its policy service says");
     add(discard, "discard it");
     add(hold.has_value(), "hold it: " + hold.value_or(""));
     add(!redirect.empty(), "redirect it to " + listed(redirect));
@@ -214,11 +246,11 @@ const Rule* rule_copying_to(const std::vector<Rule>& rules, const std::string& m
 }
 
 RuleResult apply_rules(const std::vector<Rule>& rules, const Message& message, Resolution& resolution,
-                       MessageLookup& lookup, bool report_misses, std::span<const Recipient> ruled) {
-    RuleApplier applier(message, resolution, lookup, ruled);
+                       MessageLookup& lookup, RuleOptions options) {
+    RuleApplier applier(message, resolution, lookup, options);
     for (const auto& rule : rules) {
         const bool on = rule.mode != RuleMode::off;
-        if ((on && applier.apply(rule)) || !report_misses) continue;
+        if ((on && applier.apply(rule)) || !options.report_misses) continue;
         resolution.steps.push_back(
             {EventKind::rule, {}, fmt::format("rule {} {}", rule.name, on ? "does not apply" : "is off")});
     }

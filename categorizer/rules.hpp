@@ -13,19 +13,26 @@ struct RuleBranch {
     std::optional<Message> changed;  // if a rule has changed the message
     std::string connector;
     std::optional<Suspension> hold;  // its time is not yet set
+    bool is_accepted = false;
 };
 
 struct RuleResult {
     std::vector<RuleBranch> branches;            // each recipient is in one
     std::vector<Recipient> rejected, discarded;  // each with the reason in `last`
     bool rejected_whole = false;                 // by a rule without recipient conditions, before any fork
+    const Rule* rejects_all = nullptr;           // the first, if every recipient is rejected
+};
+
+struct RuleOptions {
+    bool report_misses = false;  // a rule that matches nobody gets a step too
+    bool can_defer = false;      // the client still waits for its reply; otherwise a 4xx holds the message
+    // The rules have been applied to these on another server, so a rule that selects one skips all reached through it.
+    std::span<const Recipient> ruled;
 };
 
 // Moves the recipients out of the resolution, and adds to it the rules' steps and the expansion of their redirects.
-// With `report_misses`, a rule that matches nobody gets a step too. The rules have already been applied to `ruled` on
-// another server, so a rule that selects one of those skips every recipient reached through it.
 RuleResult apply_rules(const std::vector<Rule>& rules, const Message& message, Resolution& resolution,
-                       MessageLookup& lookup, bool report_misses, std::span<const Recipient> ruled);
+                       MessageLookup& lookup, RuleOptions options);
 
 // The first rule that sends a blind copy to that address, or null.
 const Rule* rule_copying_to(const std::vector<Rule>& rules, const std::string& mailbox_key);

@@ -328,6 +328,8 @@ std::vector<Command> diagnosis_commands() {
           {"--from", "ADDRESS", "the envelope sender"},
           {"--client", "IP", "that sends it; without this, a trusted one"},
           {"--listener", "NAME", "at which it arrives; without this, the first"},
+          {"--greeting", "NAME", "the name in its EHLO (its address in brackets)"},
+          {"--login", "NAME", "the name that it logs in with"},
           {"--size", "SIZE", "of the message, such as 20MB"}},
          {"route bob@example.org --size 20MB", "route --message invoice.eml --client 203.0.113.9"},
          route},

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "cli/actions.hpp"
 #include "cli/doctor_checks.hpp"
 #include "lib/http/local_client.hpp"
@@ -171,13 +171,17 @@ private:
     }
 
     void check_directories() {
-        for (const auto& ldap : config_.queues.categorizer.directory->ldap) {
-            const auto& settings = ldap->settings();
-            ldap->pool().check(settings.base);
-            const auto outage = ldap->pool().outage();
-            add(outage ? failed : ok, "directory",
-                outage ? fmt::format("{} cannot be searched: {}", settings.name, outage->error)
-                       : settings.name + " can be searched");
+        if (const auto& dovecot = config_.receive.auth.dovecot) {
+            const auto answer = probe_dovecot(*dovecot);
+            add(answer ? ok : failed, "logins",
+                answer ? "Dovecot answers" : "Dovecot cannot be asked: " + answer.error().text);
+        }
+        for (const auto& remote : config_.queues.categorizer.directory->remotes) {
+            const auto& name = remote->scope().name;
+            const auto answer = remote->probe();
+            add(answer ? ok : failed, "directory",
+                answer ? name + " can be searched"
+                       : fmt::format("{} cannot be searched: {}", name, answer.error().text));
         }
     }
 

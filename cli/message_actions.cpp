@@ -164,6 +164,7 @@ int command_messages(Invocation& call) {
                 : verb != "remove" ? ""
                 : call.arguments.contains("purge") || !no_undo.empty() ? " for good"
                                                                        : "; `waypost message restore` undoes that");
+    if (verb == "remove" && call.arguments.contains("purge") && count > 0) no_undo = "--purge erases the mail";
     if (!no_undo.empty() && call.arguments.contains("dry_run"))
         fmt::print(stderr, "waypost: {}{}\n", admin::cannot_be_undone, no_undo);
     if (in_delivery > 0 && !call.as_json)

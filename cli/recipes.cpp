@@ -217,12 +217,48 @@ key = "dkim-s1.pem"
 [srs]
 domain = {domain}
 secret_file = "srs-secret"
+
+# Rules answer during the session, so no refusal causes an NDR. `waypost route --client IP ADDRESS` shows each answer.
+[[rule]]
+name = "postmaster"                  # so that a sender who is refused below can complain
+recipient = ["postmaster@*", "abuse@*"]
+accept = true
+
+[[rule]]
+name = "early-talker"
+trusted = false
+flaw = "early-talker"
+reject = "554 5.5.0 Wait for each reply"
+
+[[rule]]
+name = "greeting"
+trusted = false
+flaw = ["no-greeting", "invalid-greeting", "unqualified-greeting", "own-greeting"]
+reject = "550 5.7.1 Greet with your own full host name"
+
+[[rule]]
+name = "reverse-dns"
+trusted = false
+flaw = "no-reverse-name"
+reject = "450 4.7.25 Your address has no name in DNS"
+
+[[rule]]
+name = "sender-domain"
+trusted = false
+flaw = ["unqualified-sender", "unknown-sender-domain"]
+reject = "450 4.1.8 The sender's domain takes no mail"
+
+# [[rule]]
+# name = "block-lists"
+# trusted = false
+# listed = ["bl.example.net*2", "sender:dbl.example.net*2", "allow.example.org*-2"]
+# score = 2
+# reject = "554 5.7.1 You are on a block list"
 )",
            "",
            R"(# For all others: SPF, DKIM and DMARC. Mail is refused if it fails and its domain asks for that.
 verify_senders = true
 enforce = ["dmarc"]
-# block_lists = ["bl.example.net"]
 # greeting_delay = "3s"              # turns away those who talk before the greeting
 )"},
 };

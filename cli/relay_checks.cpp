@@ -1,7 +1,7 @@
 // The open-relay check of `doctor`. It runs a listener's real checks for a stranger and for the widest trusted
 // networks.
 #include "categorizer/admission.hpp"
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "cli/doctor_checks.hpp"
 #include "receive/client_policy.hpp"
 
@@ -54,7 +54,7 @@ private:
             const auto outsider = *Address::parse(fmt::format("someone@not-a-domain-of-ours.{}", top));
             categorizer::MessageLookup lookup(*categorizer_.directory, nullptr, categorizer::LookupMode::cache_only);
             if (!client.check_envelope({}, outsider) &&
-                admit(lookup, categorizer_.rewrites, {.trusted = trusted_}, outsider, wall_clock()).status.ok())
+                admit(lookup, categorizer_.rewrites, {.trusted = trusted_}, {outsider}, wall_clock()).status.ok())
                 return top;
         }
         return std::nullopt;
@@ -97,8 +97,8 @@ private:
 
     bool passes_mail_on(const categorizer::AcceptedDomain& domain, std::string_view name) const {
         return domain.type != categorizer::DomainType::authoritative ||
-               std::ranges::any_of(categorizer_.directory->ldap_for(name),
-                                   [](const auto* ldap) { return ldap->settings().store.empty(); });
+               std::ranges::any_of(categorizer_.directory->remotes_for(name),
+                                   [](const auto* remote) { return remote->scope().store.empty(); });
     }
 
     const config::Config& config_;

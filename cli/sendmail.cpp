@@ -1,4 +1,5 @@
 // The sendmail command that cron, git and PHP call. It needs no running server, only permission to write a file.
+#include <fmt/chrono.h>
 #include <sys/stat.h>
 #include <sysexits.h>
 #include <unistd.h>
@@ -79,6 +80,8 @@ public:
     explicit SendmailSubmitter(const Path& config_file) : config_file_(config_file), folder_(find_data(config_file)) {
         const auto terms = receive::DropLimits::of(folder_).value_or(receive::DropLimits{"localhost"});
         reader_ = {terms.hostname, terms.limits};
+        if (const auto user = user_name(::geteuid()); !terms.users.permit(user))
+            throw CommandError(fmt::format("the user {} may not send mail, as [sendmail] says", user), EX_NOPERM);
     }
 
     const receive::MailFileParser& reader() const { return reader_; }
@@ -214,12 +217,13 @@ int mailq(Invocation& call) {
     const auto print = [&](const json::object& row) {
         begin_entry(number(row, "size"));
         const auto status = text(row, "status"), error = text(row, "last_error"), from = text(row, "from");
-        fmt::print("{}{} {:>8} {:.19}Z {}\n", text(row, "id"),
+        const std::time_t received = parse_time(text(row, "received")).value_or(Time{}).time_since_epoch() / 1s;
+        fmt::print("{}{} {:>8} {:%a %b %e %H:%M:%S}  {}\n", text(row, "id"),
                    status == "active"      ? '*'
                    : status == "suspended" ? '!'
                                            : ' ',
-                   number(row, "size"), text(row, "received"), from.empty() ? "MAILER-DAEMON" : from);
-        if (!error.empty()) fmt::print("    ({})\n", error);
+                   number(row, "size"), fmt::localtime(received), from.empty() ? "MAILER-DAEMON" : from);
+        if (!error.empty()) fmt::print("{:>76}\n", '(' + error + ')');
         for (const auto& each : rows(row, "recipients")) fmt::print("{:50}{}\n", "", text(each, "address"));
         fmt::print("\n");
     };

@@ -64,17 +64,21 @@ void read_auth(Section& section, Config& config, KeyLoading keys) {
             config.warnings.push_back(section.place_of("users_file") + " has no user yet; `waypost user add` adds one");
     });
     if (const auto wanted = section.find("directory", name())) {
-        for (const auto& ldap : config.queues.categorizer.directory->ldap)
-            if (iequals(ldap->settings().name, *wanted)) auth.directory = ldap;
-        if (!auth.directory) section.fail("directory", "must be the name of a [[directory]]");
+        for (const auto& remote : config.queues.categorizer.directory->remotes)
+            if (iequals(remote->scope().name, *wanted))
+                auth.directory = std::dynamic_pointer_cast<categorizer::LdapDirectory>(remote);
+        if (!auth.directory) section.fail("directory", "must be the name of a [[directory]] with LDAP");
+        section.refuse("dovecot", "cannot go with `directory`");
         section.read("filter", auth.filter, text());
         if (auth.filter.find("%s") == std::string::npos || !is_valid_filter(auth.filter))
             section.fail("filter", "must be an LDAP filter in which %s stands for the login, such as \"(uid=%s)\"");
         auth.domain = canonical_login(section.find("domain", text()).value_or(""));
-    } else if (section.has("filter") || section.has("domain")) {
-        section.fail(section.has("filter") ? "filter" : "domain", "has no effect without `directory`");
+    } else {
+        section.refuse("filter domain", "has no effect without `directory`");
     }
-    if (auth.users_file.empty() && !auth.directory) section.fail("users_file", "or directory must be given");
+    if (section.has("dovecot")) auth.dovecot = {read_service_address(section, "dovecot"), config.delivery.dns};
+    if (auth.users_file.empty() && !auth.has_service())
+        section.fail("users_file", "or directory or dovecot must be given");
     section.read("failure_rate", auth.failure_rate, rate());
 }
 
@@ -82,7 +86,7 @@ void read_auth(Section& section, Config& config, KeyLoading keys) {
 
 void read_access(Section& top, Config& config, KeyLoading keys) {
     auto& policies = config.submission.policies;
-    top.table("auth", "users_file directory filter domain failure_rate", [&](Section& section) {
+    top.table("auth", "users_file dovecot directory filter domain failure_rate", [&](Section& section) {
         if (top.has("auth")) read_auth(section, config, keys);
     });
     top.table("rate_limits", rate_keys + " strangers", [&](Section& section) {
@@ -90,7 +94,7 @@ void read_access(Section& top, Config& config, KeyLoading keys) {
         section.table("strangers", rate_keys, [&](Section& inner) { read_rates(inner, policies.stranger); });
     });
 
-    const auto known = keys == KeyLoading::all && !config.receive.auth.directory
+    const auto known = keys == KeyLoading::all && !config.receive.auth.has_service()
                            ? read_users(config.receive.auth.users_file)
                            : PasswordHashes{};
     TakenNames names;

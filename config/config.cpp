@@ -11,7 +11,8 @@ namespace {
 
 // The keys that an included file may have.
 constexpr std::string_view section_keys =
-    "auth user client rate_limits pickup health listener tls limits back_pressure milter dns domain callout store "
+    "auth user client rate_limits pickup sendmail health listener tls limits back_pressure milter dns domain callout "
+    "store "
     "mailbox group directory connector retry timeouts rewrite rule agent sandbox log tracking undo quarantine ndr "
     "admin routing organization server group_connector folder_store dkim srs console alerts webhook";
 

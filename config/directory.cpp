@@ -80,6 +80,28 @@ DirectoryEntry read_mailbox(Section& section, const Config& config) {
     return mailbox;
 }
 
+void read_aliases(Section& top, Config& config, Directory& directory) {
+    auto aliases = read_aliases_file(top, "aliases_file", directory);
+    std::ranges::copy(aliases.warnings, std::back_inserter(config.warnings));
+    storage::Checksum checksum;
+    checksum.add(aliases.text);
+    config.queues.fingerprint = fmt::format("{} ", checksum.value());
+    if (aliases.commands.empty()) return;
+    auto& table = config.queues.categorizer.table;
+    if (table.store(alias_store) || table.connector(alias_store) != nullptr)
+        top.fail(
+            "aliases_file",
+            fmt::format("has commands, whose queue is {}; rename the store or connector of that name", alias_store));
+    table.stores.push_back(
+        std::make_shared<const Transport>(Transport{.name = std::string(alias_store),
+                                                    .type = DeliveryType::command,
+                                                    .path = top.folder(),
+                                                    .max_connections = 8,
+                                                    .timeouts = config.organization.topology.to_peers.timeouts,
+                                                    .retry = config.queues.retry,
+                                                    .alias_commands = std::move(aliases.commands)}));
+}
+
 }  // namespace
 
 void read_directory(Section& top, Config& config, KeyLoading keys) {
@@ -99,18 +121,12 @@ void read_directory(Section& top, Config& config, KeyLoading keys) {
         section.read("trusted_only", group.trusted_only, flag());
         add_entry(section, config, *directory, std::move(group));
     });
-    if (top.has("aliases_file")) {
-        const auto aliases = read_aliases_file(top, "aliases_file", *directory);
-        std::ranges::copy(aliases.warnings, std::back_inserter(config.warnings));
-        storage::Checksum checksum;
-        checksum.add(aliases.text);
-        config.queues.fingerprint = fmt::format("{} ", checksum.value());
-    }
-    read_ldap(top, config, *directory, keys);
+    read_remote_directories(top, config, *directory, keys);
+    if (top.has("aliases_file")) read_aliases(top, config, *directory);
     read_srs(top, config, *directory, keys);
     for (const auto& domain : directory->domains()) {
         const auto own = Address::parse("postmaster@" + domain.name.text());
-        if (directory->postmaster || domain.type != DomainType::authoritative || !directory->ldap.empty() ||
+        if (directory->postmaster || domain.type != DomainType::authoritative || !directory->remotes.empty() ||
             (own && directory->find(*own) != nullptr))
             continue;
         config.warnings.push_back(fmt::format("{} is not set, so mail for postmaster@{} waits in Unreachable",
@@ -129,7 +145,7 @@ void warn_of_unknown(Config& config, std::string_view source, const std::vector<
         const auto type = directory.type_of(target.domain());
         const bool is_local = type ? type == DomainType::authoritative : target.domain() == directory.hostname;
         if (is_local && directory.find(target) == nullptr && !directory.is_postmaster(target) &&
-            directory.ldap_for(target.domain()).empty() && config.warnings.size() < max_warnings)
+            directory.remotes_for(target.domain()).empty() && config.warnings.size() < max_warnings)
             config.warnings.push_back(
                 fmt::format("{} leads to {}, which is no mailbox, alias or group", source, target.text()));
     }

@@ -9,9 +9,15 @@ namespace waypost::config {
 // Other packages write to this file too (Debian Policy section 11.6), so an error in it must not stop the server.
 inline constexpr std::string_view system_aliases = "/etc/aliases";
 
+// The store that runs the commands of aliases. It exists only if there are any.
+inline constexpr std::string_view alias_store = "Aliases";
+
+std::string_view unquoted(std::string_view word);
+
 struct AliasesFile {
     std::string text;
-    std::vector<std::string> warnings;  // the errors in `system_aliases`
+    std::vector<std::string> warnings;            // the errors in `system_aliases`
+    std::map<std::string, std::string> commands;  // by mailbox; an empty one stands for /dev/null
 };
 
 // Reads a file in the format of /etc/aliases, and adds each alias to `directory` at the directory's `hostname`.

@@ -7,7 +7,9 @@ void read_milters(Section& top, Config& config) {
     TakenNames names;
     top.each("milter", "name address timeout content_timeout on_failure listeners clients", [&](Section& section) {
         MilterSettings milter{unique_name(section, names)};
-        std::tie(milter.host, milter.socket) = read_host_or_socket(section, "address");
+        auto [host, socket] = read_service_address(section, "address");
+        milter.host = std::move(host);
+        milter.socket = std::move(socket);
         section.read("timeout", milter.timeout, duration());
         section.read("content_timeout", milter.content_timeout, duration());
         section.read("on_failure", milter.on_failure, word<MilterFailure>());

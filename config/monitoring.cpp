@@ -25,31 +25,9 @@ void read_console(Section& section, Config& config, KeyLoading keys) {
 }
 
 monitor::WebhookSettings read_webhook(Section& section, Config& config, TakenNames& names, KeyLoading keys) {
-    const auto parse_url = [](std::string_view text) {
-        const bool fits = (istarts_with(text, "https://") || istarts_with(text, "http://")) &&
-                          printable(text) == text && text.find(' ') == std::string_view::npos;
-        return fits ? std::optional(std::string(text)) : std::nullopt;
-    };
-    // Only the host is shown, since a URL's path and user name are often secret.
-    const auto host_of = [](std::string_view url) {
-        const auto rest = url.substr(url.find("//") + 2), authority = rest.substr(0, rest.find_first_of("/?#"));
-        return std::string(authority.substr(authority.rfind('@') + 1));
-    };
-    const auto show_url = [host_of](const std::string& url) {
-        return fmt::format("{}://{}/(hidden)", split_once(url, ':').first, host_of(url));
-    };
-    monitor::WebhookSettings hook{
-        unique_name(section, names),
-        section.require("url",
-                        from_text<std::string>("a URL that begins with https:// or http://", parse_url, show_url)),
-        read_secret_key(section, config, "secret", keys)};
-    if (!hook.secret)
-        section.fail("secret_file", "or secret must be given, to sign with; `openssl rand -hex 20` makes one");
-    const auto host = HostPort::parse(host_of(hook.url), 80);
-    if (!host) section.fail("url", "has no valid host");
-    const auto ip = Ip::parse(host->host);
-    if (istarts_with(hook.url, "http:") && host->host != "localhost" && !(ip && ip->is_loopback()))
-        config.warnings.push_back(section.place_of("url") + " has no TLS, so anyone on the way can read the events");
+    monitor::WebhookSettings hook{unique_name(section, names), section.require("url", web_url()),
+                                  read_signing_secret(section, config, keys)};
+    warn_if_plain_http(config, section, "url", hook.url);
     section.read_list("events", hook.events, word<monitor::HookEvent>());
     hook.ca_file = section.find("ca_file", path(section.folder())).value_or("");
     section.read("timeout", hook.timeout, duration());

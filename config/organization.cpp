@@ -149,7 +149,7 @@ void read_membership(Section& section, Config& config, KeyLoading keys, const Ho
     receive::ListenerConfig listener{.name = std::string(peer_listener),
                                      .address = listen,
                                      .tls = smtp::ListenerTls::implicit,
-                                     .tls_versions = {net::TlsVersion::v1_3},
+                                     .tls_options = {TlsVersion::v1_3},
                                      .for_peers = true};
     section.read("protocol_log", listener.protocol_log, flag());
     config.receive.listeners.push_back(std::move(listener));

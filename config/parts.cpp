@@ -4,6 +4,8 @@
 
 #include <ranges>
 
+#include "lib/http/url.hpp"
+
 namespace waypost::config {
 namespace {
 
@@ -38,6 +40,12 @@ Secret read_secret_key(Section& section, Config& config, const std::string& key,
         if (!section.is_literal(file_key)) section.fail(file_key, "does not name a file with a line that can be read");
         section.fail(file_key, fmt::format("is unusable: {}", failure.what()));
     }
+    return given;
+}
+
+Secret read_signing_secret(Section& section, Config& config, KeyLoading keys) {
+    auto given = read_secret_key(section, config, "secret", keys);
+    if (!given) section.fail("secret_file", "or secret must be given, to sign with; `openssl rand -hex 20` makes one");
     return given;
 }
 
@@ -92,7 +100,7 @@ std::string read_store(Section& section, const Config& config) {
     section.fail("store", fmt::format("names \"{}\", but there is no such store{}", wanted, suggestion(wanted, known)));
 }
 
-std::pair<std::optional<HostPort>, Path> read_host_or_socket(Section& section, std::string_view key) {
+net::ServiceAddress read_service_address(Section& section, std::string_view key) {
     const auto given = section.require(key, text());
     for (const auto* prefix : {"inet:", "inet6:", "unix:", "local:"})
         if (given.starts_with(prefix))
@@ -102,6 +110,34 @@ std::pair<std::optional<HostPort>, Path> read_host_or_socket(Section& section, s
     auto socket = section.require(key, path(section.folder()));
     if (socket.native().size() >= sizeof(sockaddr_un::sun_path)) section.fail(key, "is too long a path for a socket");
     return {std::nullopt, std::move(socket)};
+}
+
+ValueType<std::string> cipher_list() {
+    const auto parse = [](const std::string& list) {
+        return net::TlsOptions::are_ciphers(list) ? std::optional(list) : std::nullopt;
+    };
+    return from_text<std::string>("a list of OpenSSL's that has a cipher, such as \"ECDHE+AESGCM:!SHA1\"", parse,
+                                  std::identity{});
+}
+
+ValueType<std::string> web_url() {
+    const auto parse = [](std::string_view text) {
+        const bool fits = (istarts_with(text, "https://") || istarts_with(text, "http://")) &&
+                          printable(text) == text && text.find(' ') == std::string_view::npos;
+        return fits ? std::optional(std::string(text)) : std::nullopt;
+    };
+    const auto show = [](const std::string& url) {
+        return fmt::format("{}://{}/(hidden)", split_once(url, ':').first, host_in_url(url));
+    };
+    return from_text<std::string>("a URL that begins with https:// or http://", parse, show);
+}
+
+void warn_if_plain_http(Config& config, const Section& section, std::string_view key, const std::string& url) {
+    const auto host = HostPort::parse(host_in_url(url), 80);
+    if (!host) section.fail(key, "has no valid host");
+    const auto ip = Ip::parse(host->host);
+    if (istarts_with(url, "http:") && host->host != "localhost" && !(ip && ip->is_loopback()))
+        config.warnings.push_back(section.place_of(key) + " has no TLS, so anyone on the way can read what is sent");
 }
 
 ValueType<std::string> listener_name(const Config& config, std::vector<std::string> others) {

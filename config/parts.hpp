@@ -13,7 +13,7 @@ void read_receiving(Section& top, Config& config, KeyLoading keys);  // listener
 void read_milters(Section& top, Config& config);
 void read_routing(Section& top, Config& config, KeyLoading keys);    // retry, DNS, stores and connectors
 void read_directory(Section& top, Config& config, KeyLoading keys);  // domains, mailboxes and groups
-void read_ldap(Section& top, Config& config, categorizer::Directory& directory, KeyLoading keys);
+void read_remote_directories(Section& top, Config& config, categorizer::Directory& directory, KeyLoading keys);
 void read_srs(Section& top, Config& config, categorizer::Directory& directory, KeyLoading keys);
 void read_access(Section& top, Config& config, KeyLoading keys);  // logins, named clients and their limits
 void read_rewrites(Section& top, Config& config);
@@ -30,8 +30,14 @@ void read_monitoring(Section& top, Config& config, KeyLoading keys);  // the con
 // Warns of each target that is in a local domain but is no mailbox, alias or group.
 void warn_of_unknown(Config& config, std::string_view source, const std::vector<Address>& targets);
 void warn_if_open(Config& config, const Section& section, std::string_view key, const std::vector<IpNetwork>& networks);
+// Returns whether there are any. `address_prefix` comes before the keys `sender` and `recipient`.
+bool read_conditions(Section& section, Config& config, categorizer::Rule& rule, const std::string& address_prefix = "");
+std::string condition_keys();
+bool matches_all_mail(const Section& section);
+
 // Reads a secret from `key`, or from the file that `key`_file names.
 Secret read_secret_key(Section& section, Config& config, const std::string& key, KeyLoading keys);
+Secret read_signing_secret(Section& section, Config& config, KeyLoading keys);  // `secret`, which must be given
 net::KeyPair read_key_pair(Section& section, Config& config, std::string owner);
 std::shared_ptr<net::RenewingTls> make_tls(const Section& section, std::vector<net::KeyPair> pairs,
                                            std::function<net::TlsContext()> make);
@@ -40,7 +46,10 @@ std::string unique_name(Section& section, TakenNames& taken);  // reads `name` a
 TakenNames reserved_queue_names();                             // a store's or connector's name is also its queue's name
 // Reads `store`, which defaults to the first one. In an organisation, an unknown name means another server's store.
 std::string read_store(Section& section, const Config& config);
-std::pair<std::optional<HostPort>, Path> read_host_or_socket(Section& section, std::string_view key);
+net::ServiceAddress read_service_address(Section& section, std::string_view key);
+ValueType<std::string> cipher_list();
+ValueType<std::string> web_url();  // shown without its path, which is often secret
+void warn_if_plain_http(Config& config, const Section& section, std::string_view key, const std::string& url);
 ValueType<std::string> listener_name(const Config& config, std::vector<std::string> others = {});
 ValueType<std::string> connector_name(const Config& config);
 

@@ -7,6 +7,12 @@ namespace {
 using smtp::ListenerAuth;
 using smtp::ListenerTls;
 
+enum class Extension { size, pipelining, eight_bit_mime, smtputf8, chunking, dsn };
+constexpr auto names_of(Extension) {
+    return words("size", "pipelining", "8bitmime", "smtputf8", "chunking", "dsn");
+}
+constexpr auto keywords = words("SIZE", "PIPELINING", "8BITMIME", "SMTPUTF8", "CHUNKING", "DSN");
+
 void read_certificates(Section& section, Config& config, KeyLoading keys) {
     std::vector<net::KeyPair> pairs;
     const auto add = [&](Section& own) {
@@ -23,9 +29,10 @@ void read_tls(Section& section, receive::ListenerConfig& listener, bool has_cert
     section.read("tls", listener.tls, word<ListenerTls>());
     if (listener.tls == ListenerTls::none) return;
     if (!has_certificate) section.fail("tls", "needs a certificate and key under [tls]");
-    auto& [oldest, newest] = listener.tls_versions;
-    section.read("tls_min", oldest, word<net::TlsVersion>());
-    section.read("tls_max", newest, word<net::TlsVersion>());
+    auto& [oldest, newest, ciphers] = listener.tls_options;
+    ciphers = section.find("tls_ciphers", cipher_list()).value_or("");
+    section.read("tls_min", oldest, word<TlsVersion>());
+    section.read("tls_max", newest, word<TlsVersion>());
     if (newest < oldest) section.fail("tls_max", "is below tls_min");
 }
 
@@ -66,6 +73,10 @@ receive::ListenerConfig read_listener(const Section& top, Section& section, Conf
     read_tls(section, listener, !config.own_certificates.empty());
     read_auth(section, listener, top.has("auth"));
     section.read("protocol_log", listener.protocol_log, flag());
+    std::vector<Extension> disabled;
+    section.read_some("disable_extensions", disabled, word<Extension>());
+    for (const auto each : disabled)
+        listener.disabled_extensions.emplace_back(keywords.at(static_cast<std::size_t>(each)));
     read_checks_of_strangers(section, listener);
     config.submission.sanitizes_auth_results |= listener.verify_senders;
     warn_if_open(config, section, "relay_networks", listener.relay_networks);
@@ -83,8 +94,9 @@ void read_receiving(Section& top, Config& config, KeyLoading keys) {
 
     TakenNames names;
     top.each("listener",
-             "name address relay_networks clients_only proxies tls tls_min tls_max auth auth_without_tls protocol_log "
-             "verify_senders enforce block_lists greeting_delay",
+             "name address relay_networks clients_only proxies tls tls_min tls_max tls_ciphers auth auth_without_tls "
+             "protocol_log "
+             "verify_senders enforce block_lists greeting_delay disable_extensions",
              [&](Section& section) { config.receive.listeners.push_back(read_listener(top, section, config, names)); });
     if (config.receive.listeners.empty())
         top.fail("listener", "is missing; add a [[listener]] with a name and an address");
@@ -95,7 +107,12 @@ void read_receiving(Section& top, Config& config, KeyLoading keys) {
     if (top.has("auth") && std::ranges::none_of(config.receive.listeners, takes_logins))
         config.warnings.push_back(top.place_of("auth") + " has no effect, since a login needs a listener with TLS");
 
-    top.table("pickup", "directory replay_directory", [&](Section& section) {
+    top.table("sendmail", "users not_users", [&users = config.receive.sendmail_users](Section& section) {
+        section.read_some("users", users.only, name());
+        section.read_some("not_users", users.except, name());
+    });
+    top.table("pickup", "directory replay_directory doubled_dots", [&](Section& section) {
+        section.read("doubled_dots", config.receive.doubled_dots, flag());
         config.receive.pickup = section.find("directory", path(section.folder())).value_or("");
         config.receive.replay = section.find("replay_directory", path(section.folder())).value_or("");
         if (!config.receive.replay.empty() && config.receive.replay == config.receive.pickup)

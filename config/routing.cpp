@@ -1,5 +1,7 @@
 // Reads stores and connectors, and the retry, timeout and DNS settings that they start from.
 #include "config/smart_host.hpp"
+#include "delivery/command_store.hpp"
+#include "lib/http/url.hpp"
 
 namespace waypost::config {
 namespace {
@@ -33,11 +35,8 @@ void read_timeouts(Section& parent, Timeouts& timeouts) {
 constexpr std::string_view by_mx_keys = "mta_sts dane private_addresses site_rate site";
 
 void read_by_mx(Section& section, const Config& config, Transport& transport) {
-    if (transport.type != DeliveryType::dns) {
-        for (const auto key : split(by_mx_keys, ' '))
-            if (section.has(key)) section.fail(key, "is for delivery by MX, and cannot go with smart_hosts");
-        return;
-    }
+    if (transport.type != DeliveryType::dns)
+        return section.refuse(by_mx_keys, "is for delivery by MX, and cannot go with smart_hosts");
     transport.mta_sts = transport.tls != TlsPolicy::none;
     transport.dane = transport.mta_sts && config.delivery.dns.validating;
     section.read("mta_sts", transport.mta_sts, flag());
@@ -77,20 +76,9 @@ public:
 
     std::shared_ptr<const Transport> store(Section& section) {
         auto transport = make_transport(section);
-        if (section.has("maildir") == section.has("lmtp"))
-            section.fail("maildir", "or else lmtp must be given, but not both");
-        transport->type = section.has("lmtp") ? DeliveryType::lmtp : DeliveryType::maildir;
-        transport->tls = TlsPolicy::none;
-        if (transport->type == DeliveryType::maildir) {
-            transport->path = section.require("maildir", path(section.folder()));
-            transport->max_connections = 8;
-        } else if (auto [server, socket] = read_host_or_socket(section, "lmtp"); server) {
-            transport->hosts = {*server};
-        } else {
-            transport->path = std::move(socket);
-        }
+        read_destination(section, *transport);
         read_shared_keys(section, *transport);
-        read_outgoing_tls(section, config_, *transport, keys_);
+        if (transport->type != DeliveryType::http) read_outgoing_tls(section, config_, *transport, keys_);
         return transport;
     }
 
@@ -121,6 +109,41 @@ public:
     }
 
 private:
+    void read_destination(Section& section, Transport& store) {
+        const auto kinds = words("maildir", "lmtp", "drop", "command", "url");
+        if (std::ranges::count_if(kinds, [&](auto key) { return section.has(key); }) != 1)
+            section.fail("maildir", "or else one of lmtp, drop, command and url must be given, but only one");
+        if (!section.has("url")) section.refuse("secret secret_file", "has no effect without url");
+        store.tls = TlsPolicy::none;
+        if (section.has("max_recipients")) section.read("max_recipients", store.max_recipients, number(1));
+        if (section.has("lmtp")) {
+            store.type = DeliveryType::lmtp;
+            auto [server, socket] = read_service_address(section, "lmtp");
+            if (server) store.hosts = {*server};
+            store.path = std::move(socket);
+            return;
+        }
+        store.max_connections = 8;
+        if (section.has("command")) {
+            store.type = DeliveryType::command;
+            store.path = section.folder();
+            section.read_some("command", store.command, text());
+            section.load("command", [&] { delivery::check_placeholders(store.command); });
+        } else if (section.has("url")) {
+            store.type = DeliveryType::http;
+            store.url = section.require("url", web_url());
+            store.url_host = host_in_url(store.url);
+            warn_if_plain_http(config_, section, "url", store.url);
+            store.secret = read_signing_secret(section, config_, keys_);
+            store.ca_file = section.find("ca_file", path(section.folder())).value_or("");
+        } else {
+            store.type = section.has("drop") ? DeliveryType::drop : DeliveryType::maildir;
+            store.path = section.require(name_of(store.type), path(section.folder()));
+            if (store.path == config_.receive.pickup || store.path == config_.receive.replay)
+                section.fail(name_of(store.type), "is a folder of [pickup], so mail would loop");
+        }
+    }
+
     void warn_about(const Section& section, const Transport& transport, const HostPort& smart_host) {
         const auto warn = [&](std::string_view what) {
             config_.warnings.push_back(
@@ -172,7 +195,7 @@ void read_routing(Section& top, Config& config, KeyLoading keys) {
     TransportReader reader(config, keys, timeouts);
     auto& table = config.queues.categorizer.table;
     const std::string shared = " max_connections tls ca_file eight_bit defer_on protocol_log retry timeouts";
-    top.each("store", "name maildir lmtp" + shared,
+    top.each("store", "name maildir lmtp drop command url secret secret_file max_recipients" + shared,
              [&](Section& section) { table.stores.push_back(reader.store(section)); });
     top.each("connector",
              fmt::format("name domains senders cost smart_hosts port max_message_size enabled advertise {} {}{}",

@@ -1,11 +1,14 @@
 #include "config/section.hpp"
 
+#include <boost/json/serialize.hpp>
+#include <re2/re2.h>
 #include <toml++/toml.h>
 
 #include <cstdlib>
 #include <list>
 
 #include "config/config.hpp"
+#include "config/list_file.hpp"
 #include "config/syntax_hints.hpp"
 
 namespace waypost::config {
@@ -77,6 +80,8 @@ void Section::Keys::refuse_unknown() const {
     std::erase(harmless, "discard");  // `disabled = true` must not become a rule that deletes mail
     auto hint = suggestion(key, harmless);
     if (!homes.empty()) hint = fmt::format(" here; it is a key of {}{}", fmt::join(homes, " and of "), hint);
+    if ((key == "enabled" || key == "disabled") && std::ranges::count(known, "mode") > 0)
+        hint = "; mode = \"off\" turns a rule off";
     if (hint.empty()) hint = fmt::format("; known here are {}", fmt::join(known, ", "));
     throw ConfigError(fmt::format("{} is not a known key{}", place, hint));
 }
@@ -241,6 +246,51 @@ std::vector<Section::Item> Section::scalars(std::string_view key, bool list, std
     return items;
 }
 
+void Section::refuse(std::string_view keys, std::string_view why) const {
+    for (const auto key : split(keys, ' '))
+        if (has(key)) fail(key, why);
+}
+
+std::vector<std::string> Section::texts_of(std::string_view key) const {
+    std::vector<std::string> texts;
+    for (const auto& item : scalars(key, true, "a text"))
+        if (const auto* text = std::get_if<std::string>(&item.value)) texts.push_back(*text);
+    return texts;
+}
+
+// "file:PATH REJECT" takes the keys of the lines with that action from one of Postfix's access tables.
+std::vector<Section::Item> Section::with_files_read(std::string_view key, const Item& item) const {
+    const auto* text = std::get_if<std::string>(&item.value);
+    std::string name, action;
+    if (text == nullptr || !RE2::FullMatch(*text, "file:(.+?)(?: ([A-Z_]+|[45]\\d\\d))?", &name, &action))
+        return {item};
+    const ListFile file(*this, key, (folder() / name).lexically_normal());
+    const auto path = std::make_shared<const Path>(file.path());
+    std::vector<Item> items;
+    for (const auto& line : file.lines()) {
+        std::string first, second;
+        RE2::PartialMatch(line.text, R"(^(/.*?/i?|\S+)\s+(\S+))", &first, &second);
+        if (action.empty() && RE2::FullMatch(second, "OK|REJECT|DUNNO|DISCARD|HOLD|DEFER"))
+            file.fail(line, line.text,
+                      fmt::format("has an action; write \"file:{} {}\" to take just those lines", name, second));
+        if (action.empty() || iequals(action, second))
+            items.push_back({action.empty() ? line.text : first, line.number, path});
+    }
+    return items;
+}
+
+// A long list is recorded by its hash, which is enough to tell that it has changed.
+void Section::record_list(std::string_view key, boost::json::array shown) {
+    constexpr std::size_t max_shown = 10'000;
+    if (shown.size() <= max_shown) return record(key, std::move(shown));
+    record(key, boost::json::array{
+                    fmt::format("({} entries, hash {:x})", shown.size(), std::hash<std::string>{}(serialize(shown)))});
+}
+
+std::string Section::place_of(std::string_view key, const Item& item) const {
+    return fmt::format("{}:{}: {}", (item.file ? *item.file : source_.file).string(), item.line, qualified(key));
+}
+
 std::string Section::expand(std::string_view key, std::string_view text) const {
     std::string result;
     for (auto at = text.find('$'); at != std::string_view::npos; at = text.find('$')) {
@@ -291,8 +341,7 @@ void Section::load(std::string_view key, const std::function<void()>& loader) co
 }
 
 void Section::warn(std::string_view key, const Item& item, std::string_view remark) const {
-    findings().warnings.push_back(
-        fmt::format("{}:{}: {}: {}", source_.file.string(), item.line, qualified(key), remark));
+    findings().warnings.push_back(fmt::format("{}: {}", place_of(key, item), remark));
 }
 
 void Section::reject(std::string_view key, const Item& item, std::string_view expected, std::string_view remark) const {
@@ -300,8 +349,8 @@ void Section::reject(std::string_view key, const Item& item, std::string_view ex
     const auto* text = std::get_if<std::string>(&item.value);
     const auto given = text != nullptr ? '"' + printable(*text, 200) + '"'
                                        : std::visit([](const auto& v) { return fmt::to_string(v); }, item.value);
-    throw ConfigError(fmt::format("{}:{}: {} must be {}, not {}{}{}", source_.file.string(), item.line, qualified(key),
-                                  expected, given, remark.empty() ? "" : ": ", remark));
+    throw ConfigError(fmt::format("{} must be {}, not {}{}{}", place_of(key, item), expected, given,
+                                  remark.empty() ? "" : ": ", remark));
 }
 
 }  // namespace waypost::config

@@ -33,7 +33,8 @@ public:
     Findings& findings() const;
 
     bool has(std::string_view key) const;
-    bool is_literal(std::string_view key) const;  // whether the value has no ${VARIABLE}
+    std::vector<std::string> texts_of(std::string_view key) const;  // as written, without recording them
+    bool is_literal(std::string_view key) const;                    // whether the value has no ${VARIABLE}
 
     // Leaves `value` unchanged if the key is absent.
     template <class T, class Stored>
@@ -55,14 +56,16 @@ public:
         return value;
     }
 
-    // A single value counts as a list of one.
+    // A single value counts as a list of one. An entry "file:PATH" stands for the lines of that file.
     template <class T>
     void read_list(std::string_view key, std::vector<T>& list, const values::ValueType<T>& kind) {
         if (has(key)) list.clear();
-        for (const auto& item : scalars(key, true, kind.expected)) list.push_back(parsed(key, item, kind));
+        for (const auto& item : scalars(key, true, kind.expected))
+            for (const auto& each : kind.may_come_from_file ? with_files_read(key, item) : std::vector{item})
+                list.push_back(parsed(key, each, kind));
         boost::json::array shown;
         for (const auto& item : list) shown.push_back(kind.show(item));
-        record(key, std::move(shown));
+        record_list(key, std::move(shown));
     }
 
     // For a list that may be absent, but not empty.
@@ -75,6 +78,7 @@ public:
 
     std::string place_of(std::string_view key) const;  // "waypost.toml:12: connector.cost"
     [[noreturn]] void fail(std::string_view key, std::string_view what) const;
+    void refuse(std::string_view keys, std::string_view why) const;  // fails the first of `keys` that is given
     void load(std::string_view key, const std::function<void()>& loader) const;  // fails `key` if `loader` throws
 
     const Path& folder() const;  // the base of relative paths
@@ -87,6 +91,7 @@ private:
     struct Item {
         values::Scalar value;
         std::size_t line = 0;
+        std::shared_ptr<const Path> file;  // if it is a line of a list
     };
 
     Section(const Source& source, std::string name, std::string_view keys);
@@ -102,6 +107,9 @@ private:
 
     std::vector<const Section*> parts() const;
     std::vector<Item> scalars(std::string_view key, bool list, std::string_view expected) const;
+    std::vector<Item> with_files_read(std::string_view key, const Item& item) const;
+    void record_list(std::string_view key, boost::json::array shown);
+    std::string place_of(std::string_view key, const Item& item) const;
     std::string expand(std::string_view key, std::string_view text) const;
     void record(std::string_view key, boost::json::value value);
     std::string qualified(std::string_view key) const;

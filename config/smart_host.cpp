@@ -144,6 +144,24 @@ void read_login(Section& section, Config& config, Transport& transport, KeyLoadi
                   });
 }
 
+void read_host_checks(Section& section, Transport& transport) {
+    if (transport.hosts.empty()) section.refuse("lookup_mx tls_name", "needs smart_hosts");
+    if (!transport.verifies) section.refuse("tls_name", "has an effect only with tls = \"verify\" or \"implicit\"");
+    transport.by_mx = section.find("lookup_mx", flag()).value_or(false);
+    transport.tls_min = section.find("tls_min", word<TlsVersion>());
+    transport.tls_ciphers = section.find("tls_ciphers", cipher_list()).value_or("");
+    std::vector<routing::DomainPattern> names;
+    section.read_some("tls_name", names, domains());
+    for (const auto& each : names) {
+        if (each.text() == "*") section.fail("tls_name", "cannot be \"*\", which any certificate would pass");
+        transport.tls_names.push_back(each.text().substr(each.text().starts_with('*') ? 1 : 0));
+    }
+    // Anyone who can forge an MX record could name a host of their own (RFC 7672 section 1.3.2).
+    for (const auto& relay :
+         transport.by_mx&& transport.verifies&& names.empty() ? transport.hosts : std::vector<HostPort>())
+        transport.tls_names.insert(transport.tls_names.end(), {relay.host, '.' + relay.host});
+}
+
 }  // namespace
 
 void read_preset(Section& section, Transport& transport) {
@@ -175,6 +193,7 @@ void read_preset(Section& section, Transport& transport) {
 
 void read_identity(Section& section, Config& config, Transport& transport, KeyLoading keys) {
     read_login(section, config, transport, keys);
+    read_host_checks(section, transport);
     transport.ehlo_name = section.find("ehlo_name", host_name()).value_or("");
     section.read_some("source_address", transport.source_addresses, ip());
     const auto of_v4 = std::ranges::count_if(transport.source_addresses, &Ip::is_v4);

@@ -7,7 +7,7 @@ namespace waypost::config {
 
 inline constexpr std::string_view smart_host_keys =
     "preset user password password_file oauth insecure_login certificate key source_address ehlo_name dsn_sender "
-    "message_rate recipient_rate max_recipients secret_expires";
+    "message_rate recipient_rate max_recipients secret_expires lookup_mx tls_name tls_min tls_ciphers";
 
 void read_preset(Section& section, Transport& transport);  // call first: it only sets defaults
 

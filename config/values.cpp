@@ -22,7 +22,9 @@ ValueType<std::string> text() {
     const auto parse = [](const std::string& text) {
         return text.find('\0') == std::string::npos ? std::optional(text) : std::nullopt;
     };
-    return from_text<std::string>("text in quotes", parse, std::identity{});
+    auto kind = from_text<std::string>("text in quotes", parse, std::identity{});
+    kind.may_come_from_file = false;  // it may be an argument of a command
+    return kind;
 }
 
 ValueType<std::string> secret() {

@@ -24,6 +24,7 @@ struct ValueType {
     std::function<boost::json::value(const T&)> show;
     // Names a likely slip, if any. It explains why a value is refused, or else is a warning.
     std::function<std::string(const Scalar&)> remark;
+    bool may_come_from_file = true;  // in a list, as "file:PATH"
 };
 
 template <class T, class Parse, class Show>

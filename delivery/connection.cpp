@@ -87,12 +87,16 @@ Async<std::optional<HostFailure>> SmtpConnection::start(const Settings& settings
 
 Async<std::optional<HostFailure>> SmtpConnection::secure(const Settings& settings, TlsPolicy tls) {
     stream_.expires_after(transport_->timeouts.connect);
-    const auto check = target_.requirement ? target_.requirement->check : std::nullopt;
+    auto check = target_.requirement ? target_.requirement->check : std::nullopt;
+    const auto by = check ? ", verified by " + target_.requirement->by : "";
+    if (!check && !transport_->tls_names.empty()) check = {transport_->tls_names};
     // Where plain text is acceptable, an old TLS version is still better (RFC 7435 section 3).
-    const net::TlsVersions versions{tls == TlsPolicy::opportunistic ? net::TlsVersion::v1_0 : net::TlsVersion::v1_2};
-    const auto done = co_await stream_.connect_tls(settings.tls_for(*transport_), target_.host, check, versions);
+    const net::TlsOptions options{
+        .oldest = transport_->tls_min.value_or(tls == TlsPolicy::opportunistic ? TlsVersion::v1_0 : TlsVersion::v1_2),
+        .ciphers = transport_->tls_ciphers};
+    const auto done = co_await stream_.connect_tls(settings.tls_for(*transport_), target_.host, check, options);
     if (!done) co_return HostFailure{Cause::tls_failed, "at the TLS handshake: " + done.error().text};
-    note("TLS is on: " + stream_.tls_description() + (check ? ", verified by " + target_.requirement->by : ""));
+    note("TLS is on: " + stream_.tls_description() + by);
     co_return std::nullopt;
 }
 

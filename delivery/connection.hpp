@@ -32,6 +32,7 @@ public:
     void interrupt() { stream_.expires_after(0ms); }
 
     const smtp::EhloCapabilities& capabilities() const { return capabilities_; }
+    std::string_view tls_version() const { return stream_.tls_version(); }
     const std::string& host() const { return target_.host; }
     const std::string& label() const { return target_.label; }
     const std::optional<TlsRequirement>& requirement() const { return target_.requirement; }

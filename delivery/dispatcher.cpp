@@ -1,6 +1,8 @@
 #include "delivery/dispatcher.hpp"
 
+#include "delivery/command_store.hpp"
 #include "delivery/data_encoder.hpp"
+#include "delivery/http_store.hpp"
 #include "delivery/mail_hosts.hpp"
 #include "delivery/maildir.hpp"
 #include "delivery/seven_bit.hpp"
@@ -70,19 +72,15 @@ void Dispatcher::resolve_mx(const NextHop& hop, std::function<void(std::vector<s
 
 void Dispatcher::deliver(const NextHop& hop, const Solution& solution, Delivery delivery) {
     DeliveryRequest request{solution.message, solution.recipients, std::move(delivery.prepare)};
-    if (hop.transport->is_on_disk()) {
-        ++writing_;
-        return maildir_writers_.post([this, hop, settings = settings_, taken = std::move(request),
-                                      done = std::move(delivery.done)] {
-            queues::DeliveryResult result{
-                .verdicts = std::vector<std::optional<RecipientVerdict>>(taken.recipients.size()), .interrupted = true};
-            if (!stopping_)
-                result = hop.transport->type == DeliveryType::folders
-                             ? to_folders_(taken.message, taken.recipients)
-                             : deliver_to_maildirs(bodies_, hop.transport->path, settings->hostname, taken.message,
-                                                   taken.recipients, stopping_);
-            to_engine_([this, done, outcome = std::move(result)] {
-                --writing_;
+    if (!hop.transport->speaks_smtp()) {
+        blocking_.insert(solution.key());
+        ThreadPool& pool = hop.transport->is_on_disk() ? maildir_writers_ : slow_deliveries_;
+        return pool.post([this, hop, settings = settings_, key = solution.key(), taken = std::move(request),
+                          done = std::move(delivery.done)] {
+            auto result = run({bodies_, *settings, *hop.transport, taken.message, taken.recipients, stopping_,
+                               interrupt_.get_token()});
+            to_engine_([this, done, key, outcome = std::move(result)] {
+                blocking_.erase(key);
                 done(outcome);
             });
         });
@@ -98,6 +96,24 @@ void Dispatcher::deliver(const NextHop& hop, const Solution& solution, Delivery 
     };
     net::spawn(client->context(), deliver_with(bodies_.threads(), client, hop, std::move(request),
                                                std::move(on_connected), std::move(on_result)));
+}
+
+queues::DeliveryResult Dispatcher::run(const BlockingDelivery& job) {
+    if (stopping_) return {.verdicts = job.failure("").verdicts, .interrupted = true};
+    switch (job.transport.type) {
+    case DeliveryType::folders: return to_folders_(job.message, job.recipients);
+    case DeliveryType::drop: return deliver_to_drop_folder(job);
+    case DeliveryType::command: return deliver_to_command(job);
+    case DeliveryType::http: return deliver_by_http(job);
+    default: return deliver_to_maildirs(job);
+    }
+}
+
+std::set<SolutionKey> Dispatcher::awaiting_reply() const {
+    auto keys = blocking_;
+    for (const auto& [client, key] : busy_)
+        if (client->final_dot_sent) keys.insert(key);
+    return keys;
 }
 
 // Prefers the most recently used client, so that the others time out when traffic is light.
@@ -152,8 +168,9 @@ void Dispatcher::dry_run(const Solution& solution, Task done) {
 bool Dispatcher::wind_down(bool force) {
     for (const auto& [client, key] : busy_)
         if (force) asio::post(client->context(), [own = client] { own->interrupt(); });
+    if (force) interrupt_.request_stop();
     close_idle(0ms);
-    return writing_ > 0 ||
+    return !blocking_.empty() ||
            std::ranges::any_of(busy_, [](const auto& each) { return each.first->final_dot_sent.load(); });
 }
 

@@ -1,5 +1,5 @@
-// Assigns each delivery to an idle SmtpClient of its site, or to a new one on the next network thread. Deliveries to
-// Maildirs and public folders go to a thread pool. The dispatcher runs on the engine's thread.
+// Assigns each delivery to an idle SmtpClient of its site, or to a new one on the next network thread. Deliveries
+// without SMTP go to thread pools. The dispatcher runs on the engine's thread.
 #pragma once
 
 #include "delivery/settings.hpp"
@@ -13,6 +13,7 @@ class NetworkThreads;
 
 namespace waypost::delivery {
 
+struct BlockingDelivery;
 class SmtpClient;
 struct SmtpClientState;
 
@@ -30,6 +31,7 @@ public:
     void resolve_mx(const NextHop& hop, std::function<void(std::vector<std::string>)> done) override;
     void deliver(const NextHop& hop, const Solution& solution, Delivery delivery) override;
     void abandon(const SolutionKey& key) override;
+    std::set<SolutionKey> awaiting_reply() const override;
     void dry_run(const Solution& solution, Task done) override;
 
     void close_idle(Duration idle_for);
@@ -45,6 +47,7 @@ private:
         Steady::time_point since;
     };
 
+    queues::DeliveryResult run(const BlockingDelivery& job);
     std::shared_ptr<SmtpClient> client_for(const NextHop& hop);
     void release(const std::shared_ptr<SmtpClient>& client, const NextHop& hop);
 
@@ -55,10 +58,13 @@ private:
     ToFolders to_folders_;
     std::atomic<bool> stopping_ = false;
     std::unique_ptr<SmtpClientState> client_state_;
-    ThreadPool maildir_writers_{"maildir", 8};  // separate, so that a slow mail store does not hold up acceptance
+    std::stop_source interrupt_;
+    ThreadPool slow_deliveries_{"delivery", 256};  // each queue is limited by its `max_connections`
+    ThreadPool maildir_writers_{"maildir", 8};     // separate, so that a slow mail store does not hold up acceptance
     std::map<std::string, std::vector<Idle>> idle_;
     std::map<std::shared_ptr<SmtpClient>, SolutionKey> busy_;
-    std::size_t idle_count_ = 0, writing_ = 0;
+    std::set<SolutionKey> blocking_;
+    std::size_t idle_count_ = 0;
 };
 
 }  // namespace waypost::delivery

@@ -57,6 +57,7 @@ Async<> HostFinder::list_hosts() {
     hosts_.assign(transport.hosts.begin(), transport.hosts.end());
     if (transport.type == DeliveryType::lmtp && hosts_.empty())
         targets_.push_back({"localhost", *net::unix_endpoint(transport.path), transport.path.string()});
+    if (transport.by_mx) co_await replace_by_mail_hosts();
     if (transport.type != DeliveryType::dns) co_return;
     if (const auto ip = literal_address(hop_.domain)) co_return hosts_.push_back({ip->text(), transport.port});
 
@@ -66,6 +67,20 @@ Async<> HostFinder::list_hosts() {
     if (!found) co_return errors_.push_back(found.error().text);
     for (const auto& name : found->names) hosts_.push_back({name, transport.port});
     preferences_ = found->preferences;
+}
+
+// A fault in a smart host's DNS is one of the set-up, so it never returns mail.
+Async<> HostFinder::replace_by_mail_hosts() {
+    for (const auto& relay : std::exchange(hosts_, {})) {
+        if (Ip::parse(relay.host)) {
+            hosts_.push_back(relay);
+            continue;
+        }
+        const auto found =
+            mail_hosts(relay.host, co_await query(relay.host, net::DnsType::mx), settings_.hostname, random_seed());
+        if (!found) errors_.push_back(found.error().text);
+        for (const auto& name : found ? found->names : std::vector<std::string>()) hosts_.push_back({name, relay.port});
+    }
 }
 
 // If this server is among the hosts of the next preference, drops them and all later hosts (RFC 5321 section 5.1).

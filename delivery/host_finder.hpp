@@ -42,6 +42,7 @@ public:
 
 private:
     Async<> list_hosts();
+    Async<> replace_by_mail_hosts();
     Async<> stop_at_own_address();
     Async<> look_up_first_host();
     Async<net::DnsAnswer> query(std::string name, net::DnsType type);

@@ -62,6 +62,9 @@ public:
     TempFile& operator=(const TempFile&) = delete;
     ~TempFile() { ::unlink(file_.path().c_str()); }
 
+    void write(std::string_view bytes) const { file_.write(bytes); }
+    void share_with_group() const { permissions(file_.path(), std::filesystem::perms(0640)); }
+
     void write_lines(std::string text) const {
         std::erase(text, '\r');  // CR occurs only before LF
         file_.write(text);
@@ -110,15 +113,32 @@ std::string delivery_headers(const Message& message, const Recipient& recipient)
     return fmt::format("Return-Path: <{}>\nDelivered-To: {}\n", message.sender.text(), recipient.address.text());
 }
 
-queues::DeliveryResult deliver_to_maildirs(storage::BodyFiles& bodies, const Path& root, std::string_view hostname,
-                                           const Message& message, const std::vector<Recipient>& recipients,
-                                           const std::atomic<bool>& stopping) {
+queues::DeliveryResult deliver_to_drop_folder(const BlockingDelivery& job) {
+    const Path& folder = job.transport.path;
+    const auto name = fmt::format("{}-{}", job.message.id, next_serial());
+    try {
+        make_folders(folder);
+        const TempFile draft(folder / ('.' + name + ".tmp"));
+        draft.share_with_group();
+        job.read(job.envelope_headers(), [&](std::string_view piece) { draft.write(piece); });
+        draft.publish(folder / (name + ".eml"));
+        return job.all_with({{250, "2.0.0", fmt::format("written to {}.eml", (folder / name).string())}});
+    } catch (const storage::UnreadableBody& fault) {
+        return job.unreadable(fault);
+    } catch (const std::system_error& failure) {
+        return job.failure(failure.what());
+    }
+}
+
+queues::DeliveryResult deliver_to_maildirs(const BlockingDelivery& job) {
+    const auto& recipients = job.recipients;
+    const Path& root = job.transport.path;
     queues::DeliveryResult result;
     result.verdicts.resize(recipients.size());
     std::map<std::string, Outcome> done;  // several addresses may lead to one catch-all
     for (std::size_t i = 0; i < recipients.size(); ++i) {
         const Recipient& recipient = recipients[i];
-        result.interrupted = stopping;
+        result.interrupted = job.stopping;
         if (result.interrupted) break;
         Outcome& outcome = done[recipient.mailbox];
         bool root_is_there = false;
@@ -127,8 +147,8 @@ queues::DeliveryResult deliver_to_maildirs(storage::BodyFiles& bodies, const Pat
             root_is_there = true;
             if (recipient.mailbox.empty()) outcome = {{451, "4.3.5", "no mailbox is configured for this address"}};
             if (outcome.status.code == 0) {
-                const auto written =
-                    write_copy(bodies, maildir_of(root, recipient.mailbox), hostname, message, recipient);
+                const auto written = write_copy(job.bodies, maildir_of(root, recipient.mailbox), job.settings.hostname,
+                                                job.message, recipient);
                 if (!written && written.error().damaged) result.damage = written.error().text;
                 outcome = {written ? Status{250, "2.0.0", "delivered to " + written->string()}
                                    : Status{451, "4.3.0", written.error().text}};

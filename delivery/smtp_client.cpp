@@ -242,6 +242,7 @@ Async<> SmtpClient::transact(Job& job) {
         if (truncated) break;
     }
 
+    job.result.tls = connection_->tls_version();
     bool all_judged = true;
     for (std::size_t i = 0; i < indexes.size(); ++i) {
         auto& verdict = job.result.verdicts[indexes[i]] = transaction.verdicts()[i];

@@ -779,6 +779,8 @@ paths:
       - {name: from, in: query, schema: {type: string}}
       - {name: client, in: query, schema: {type: string}}
       - {name: listener, in: query, schema: {type: string}}
+      - {name: greeting, in: query, schema: {type: string}}
+      - {name: login, in: query, schema: {type: string}}
       responses:
         '200':
           description: Done
@@ -801,6 +803,8 @@ paths:
                 from: {type: string}
                 client: {type: string}
                 listener: {type: string}
+                greeting: {type: string}
+                login: {type: string}
                 message: {type: string}
       responses:
         '200':

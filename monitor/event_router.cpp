@@ -26,6 +26,15 @@ log::Component component_of(EventKind kind) {
     }
 }
 
+// A quoted address may hold a space, with which its sender could imitate the fields that follow.
+void append_word(std::string& line, std::string_view text) {
+    for (auto space = text.find_first_of(" \t"); space != std::string_view::npos; space = text.find_first_of(" \t")) {
+        line.append(text.substr(0, space)).append("\\x20");
+        text.remove_prefix(space + 1);
+    }
+    line += text;
+}
+
 void write_line(const Event& event) {
     constexpr std::size_t max_named = 50;
     const auto level = event.kind == EventKind::poison ? log::Level::warning : log::Level::info;
@@ -34,10 +43,22 @@ void write_line(const Event& event) {
     const auto named = std::span(event.recipients).first(std::min(max_named, event.recipients.size()));
     const auto others = event.recipients.size() - named.size();
     const bool refusal = event.kind == EventKind::reject;
-    log::write(level, component,
-               fmt::format("{} {} from=<{}> to=<{}>{} {}={}: {}", name_of(event.kind), refusal ? "-" : event.id,
-                           event.from, fmt::join(named, ">,<"), others > 0 ? fmt::format(" and {} more", others) : "",
-                           refusal ? "client" : "queue", refusal ? event.client_ip : event.queue, event.detail));
+    auto line = fmt::format("{} {} from=<", name_of(event.kind), refusal ? "-" : event.id);
+    append_word(line, event.from);
+    line += "> to=<";
+    for (const auto& recipient : named) append_word(line += &recipient == named.data() ? "" : ">,<", recipient);
+    const auto end = std::back_inserter(line += '>');
+    if (others > 0) fmt::format_to(end, " and {} more", others);
+    fmt::format_to(end, " {}={}: {}", refusal ? "client" : "queue", refusal ? event.client_ip : event.queue,
+                   event.detail);
+    if (event.kind == EventKind::receive && !event.message_id.empty())
+        append_word(line += " message-id=", event.message_id);
+    if (component == log::delivery) {
+        const auto delay = std::max(event.time - event.received, 0ms).count();
+        fmt::format_to(end, " delay={}.{:03}", delay / 1000, delay % 1000);
+    }
+    if (!event.tls.empty()) (line += " tls=") += event.tls;
+    log::write(level, component, line);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ AlertKind alert_kind_of(std::string_view cause) {
         {flood, "flood"},
         {route, "no_route"},
         {directory, "directory_unavailable"},
-        {milter, "milter_failed"},
+        {milter, "milter_failed policy_failed"},
         {configuration, "reload_failed config_changed address_clash"},
         {queue_length, "queue_length"},
         {queue_age, "queue_age"},

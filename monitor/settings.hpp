@@ -1,8 +1,8 @@
 // The settings of alerts and webhooks.
 #pragma once
 
-#include "lib/auth/secret.hpp"
 #include "lib/base/names.hpp"
+#include "lib/base/secret.hpp"
 #include "lib/mail/address.hpp"
 #include "lib/smtp/limits.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/http/signed_request.hpp"
 #include "lib/http/web_client.hpp"
 #include "lib/model/ids.hpp"
 #include "lib/net/child_process.hpp"
@@ -33,16 +34,14 @@ json::object common_fields(const Settings& settings, HookEvent type, Time time) 
             {"server", settings.hostname}};
 }
 
-// The signature covers the time, so that a receiver can refuse a replayed request.
 Result<Done> post(WebClient& client, const WebhookSettings& hook, const Bodies& events) {
     const auto body = fmt::format("{{\"events\":[{}]}}", fmt::join(events, ","));
-    const auto time = wall_clock().time_since_epoch() / 1s;
     try {
-        const auto signature = hex(net::hmac_sha256(hook.secret.read(), fmt::format("{}.{}", time, body)));
-        const auto answer =
-            client.post(hook.url, body,
-                        {"Content-Type: application/json", "Expect:", fmt::format("Waypost-Timestamp: {}", time),
-                         "Waypost-Signature: sha256=" + signature});
+        RequestSigner signer(hook.secret.read(), wall_clock());
+        signer.add(body);
+        auto headers = signer.headers();
+        headers.emplace_back("Content-Type: application/json");
+        const auto answer = client.post(hook.url, body, headers);
         if (!answer) return answer.error();
         if (answer->status / 100 != 2) return Error{fmt::format("it answered with the status {}", answer->status)};
         return Done{};

@@ -142,8 +142,7 @@ bool AttemptRunner::passes_sandbox(CacheEntry& entry) {
     auto& recipients = entry.solution.recipients;
     std::vector<Recipient> stopped;
     for (auto& recipient : std::exchange(recipients, {})) {
-        const auto outgoing =
-            settings.categorizer.rewrites.at_delivery(recipient.address, entry.queue->hop->transport->name);
+        const auto outgoing = settings.categorizer.rewrites.at_delivery(recipient, entry.queue->hop->transport->name);
         (settings.sandbox->permits(outgoing) ? recipients : stopped).push_back(std::move(recipient));
     }
     if (stopped.empty()) return true;
@@ -353,7 +352,7 @@ void AttemptRunner::apply_verdicts(CacheEntry& entry, const NextHop& hop, const 
     }
     transitions_.note_blind_copies(sent);
     const bool local = hop.transport->is_store();
-    transitions_.record_outcomes(local ? EventKind::deliver : EventKind::send, solution, sent);
+    transitions_.record_outcomes(local ? EventKind::deliver : EventKind::send, solution, sent, result.tls);
     transitions_.report(entry, to_confirm, local ? DsnAction::delivered : DsnAction::relayed);  // RFC 3461 section 5.2
     transitions_.retain(entry, std::move(sent), Cause::delivered);
     transitions_.fail(entry, std::move(failed));
@@ -386,9 +385,11 @@ void AttemptRunner::restart_stalled(const Queue& queue) {
 
 std::map<SolutionKey, AttemptInfo> AttemptRunner::activities() const {
     std::map<SolutionKey, AttemptInfo> all;
+    const auto sent = context_.deliveries.awaiting_reply();
     for (const auto& [entry, attempt] : attempts_) {
         const auto key = entry->solution.key();
         auto& activity = all.emplace(key, attempt.activity).first->second;
+        activity.awaits_reply = sent.contains(key);
         if (const auto* removal = cache_.records().removals.find(key.text()))
             activity.removal = fmt::format("to be removed by {}{}{}", removal->by, removal->reason.empty() ? "" : ": ",
                                            removal->reason);

@@ -13,8 +13,9 @@ struct AttemptInfo {
     std::string queue;
     std::string stage;  // agents, lookup or delivery
     std::string agent;
-    Time since;           // of the stage, or of the agent
-    std::string removal;  // set if an operator's removal waits for the attempt to end
+    Time since;                 // of the stage, or of the agent
+    std::string removal;        // set if an operator's removal waits for the attempt to end
+    bool awaits_reply = false;  // the next hop has the whole message
 };
 
 class AttemptRunner {

@@ -276,14 +276,18 @@ void Transitions::retain(const CacheEntry& entry, std::vector<Recipient> recipie
     update(kept);
 }
 
-void Transitions::record_outcomes(EventKind kind, const Solution& solution,
-                                  std::span<const Recipient> recipients) const {
+void Transitions::record_outcomes(EventKind kind, const Solution& solution, std::span<const Recipient> recipients,
+                                  std::string_view tls) const {
     while (!recipients.empty()) {
         const Outcome& outcome = recipients.front().last;
         const auto run_end = std::ranges::find_if(recipients, [&](auto& other) { return other.last != outcome; });
         const bool own_failure = kind == EventKind::fail && outcome.host.empty();
-        context_.record(kind, solution, std::span(recipients.begin(), run_end),
-                        own_failure ? outcome.status.enhanced + " " + outcome.text() : outcome.text());
+        auto event = event_for(solution.message,
+                               {kind, address_texts({recipients.begin(), run_end}),
+                                own_failure ? outcome.status.enhanced + " " + outcome.text() : outcome.text()},
+                               solution.queue, context_.now());
+        event.tls = tls;
+        context_.on_event(std::move(event));
         recipients = {run_end, recipients.end()};
     }
 }

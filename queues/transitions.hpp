@@ -38,7 +38,8 @@ public:
     void stop_in_sandbox(const CacheEntry& entry, std::vector<Recipient> recipients);
 
     // One event for each run of recipients with the same outcome.
-    void record_outcomes(EventKind kind, const Solution& solution, std::span<const Recipient> recipients) const;
+    void record_outcomes(EventKind kind, const Solution& solution, std::span<const Recipient> recipients,
+                         std::string_view tls = {}) const;
 
     const RetryPolicy& policy_of(const Solution& solution);
     void set_times(Solution& solution);  // `expires` and `due`, from its state and its queue's policy

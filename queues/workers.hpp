@@ -1,6 +1,7 @@
 // Interfaces for the slow work that the engine delegates. Callbacks run on the engine's thread, never inside the call.
 #pragma once
 
+#include <set>
 #include <stop_token>
 
 #include "categorizer/verdict.hpp"
@@ -19,6 +20,7 @@ struct DeliveryResult {
     std::string damage;                       // the stored message cannot be read
     bool interrupted = false;                 // the server is stopping, or the delivery was abandoned
     std::optional<Envelope> failed_envelope;  // set if the connection was lost in the envelope or the content
+    std::string_view tls;                     // the version, as static text; empty in plain text
     std::string unanswering_peer;             // a peer that received the whole message but did not reply
 };
 
@@ -54,6 +56,9 @@ public:
 
     // Interrupts the solution's delivery, unless the final dot has been sent.
     virtual void abandon(const SolutionKey& key) = 0;
+
+    // The deliveries that abandon() would leave alone.
+    virtual std::set<SolutionKey> awaiting_reply() const { return {}; }
 
     // Processes the content as a delivery would, but sends nothing.
     virtual void dry_run(const Solution& solution, std::function<void()> done) = 0;

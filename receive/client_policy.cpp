@@ -32,8 +32,17 @@ smtp::SessionSettings ClientPolicy::identify(const submission::Settings& setting
                                  (user == nullptr || (!user->own_address.has_value() && user->senders.empty())));
     max_connections_ = named_ != nullptr ? named_->connections : trusted_ ? SIZE_MAX : limits.connections_per_client;
     limits.message_size = sender.largest_message();
-    return {settings.hostname,         listener.name,  limits, listener.tls, ip_, trusted_, listener.auth,
-            listener.auth_without_tls, identity_.login};
+    return {settings.hostname,
+            listener.name,
+            limits,
+            listener.tls,
+            ip_,
+            trusted_,
+            listener.auth,
+            listener.auth_without_tls,
+            identity_.login,
+            "",
+            listener.disabled_extensions};
 }
 
 void ClientPolicy::set_proxied_address(const std::optional<Ip>& ip) {
@@ -46,11 +55,15 @@ Refusal ClientPolicy::check_connection() const {
     return PolicyReply{{554, "5.7.0", "This listener is only for known clients"}};
 }
 
-Refusal ClientPolicy::check_envelope(const Address& sender, const Address& recipient) const {
-    if (auto refusal = check_connection()) return refusal;
+Refusal ClientPolicy::check_sender(const Address& sender) const {
     if (!trusted_ && listener_->auth == smtp::ListenerAuth::required)
         return PolicyReply{{530, "5.7.0", "A login is required"}};
-    if (auto refusal = limits_->check_sender(sender)) return refusal;
+    return limits_->check_sender(sender);
+}
+
+Refusal ClientPolicy::check_envelope(const Address& sender, const Address& recipient) const {
+    if (auto refusal = check_connection()) return refusal;
+    if (auto refusal = check_sender(sender)) return refusal;
     return limits_->check_recipient(recipient);
 }
 

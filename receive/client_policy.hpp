@@ -23,6 +23,7 @@ public:
     const submission::SenderPolicyChecker& limits() const { return *limits_; }
 
     // All checks that precede DATA, for `route` and `doctor`. Counts nothing against the rates.
+    Refusal check_sender(const Address& sender) const;
     Refusal check_envelope(const Address& sender, const Address& recipient) const;
 
     storage::ClientRecord client_record(const smtp::ServerSession* session) const;

@@ -51,17 +51,26 @@ Result<DroppedMail> DroppedMail::parse(std::string_view file) {
     }
 }
 
+bool LocalUsers::permit(std::string_view user) const {
+    return (only.empty() || std::ranges::count(only, user) > 0) && std::ranges::count(except, user) == 0;
+}
+
 std::optional<DropLimits> DropLimits::of(const storage::DataFolder& folder) {
     DropLimits terms;
     auto& limits = terms.limits;
     std::ifstream file(folder.drop_terms());
     file >> terms.hostname >> limits.message_size >> limits.header_size >> limits.recipients >> limits.hops;
-    return file ? std::optional(terms) : std::nullopt;
+    if (!file) return std::nullopt;
+    for (std::string word; file >> word;)
+        (word.starts_with('+') ? terms.users.only : terms.users.except).push_back(word.substr(1));
+    return terms;
 }
 
 void DropLimits::publish(const storage::DataFolder& folder) const {
-    const auto text = fmt::format("{} {} {} {} {}\n", hostname, limits.message_size, limits.header_size,
-                                  limits.recipients, limits.hops);
+    auto text = fmt::format("{} {} {} {} {}\n", hostname, limits.message_size, limits.header_size, limits.recipients,
+                            limits.hops);
+    for (const auto& user : users.only) text += fmt::format("+{}\n", user);
+    for (const auto& user : users.except) text += fmt::format("-{}\n", user);
     if (!exists(folder.drop_terms()) || read_file(folder.drop_terms()) != text)
         replace_file(folder.drop_terms(), text, 0644);
     set_mode(folder.drop_terms(), fs::perms(0644));

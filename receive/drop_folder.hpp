@@ -25,10 +25,18 @@ struct DroppedMail {
     static Result<DroppedMail> parse(std::string_view file);
 };
 
+// The Unix users who may use `sendmail`.
+struct LocalUsers {
+    std::vector<std::string> only, except;  // all, if `only` is empty
+
+    bool permit(std::string_view user) const;
+};
+
 // Published for users who cannot read the configuration, so that `sendmail` refuses what the server would refuse.
 struct DropLimits {
     std::string hostname;
     smtp::Limits limits;  // only the per-message limits
+    LocalUsers users;
 
     static std::optional<DropLimits> of(const storage::DataFolder& folder);
     void publish(const storage::DataFolder& folder) const;

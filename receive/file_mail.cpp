@@ -155,6 +155,16 @@ private:
     Solution solution_;
 };
 
+std::string without_doubled_dots(std::string_view rest) {
+    std::string content;
+    if (rest.ends_with("\r\n.\r\n")) rest.remove_suffix(3);
+    for (auto at = rest.find("\n.."); at != std::string_view::npos; at = rest.find("\n..")) {
+        content += rest.substr(0, at + 2);
+        rest.remove_prefix(at + 3);
+    }
+    return content += rest;
+}
+
 std::string_view without_preamble(std::string_view text) {
     if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
     if (text.starts_with("From ") && begins_with_headers(split_once(text, '\n').second))
@@ -214,6 +224,7 @@ Result<FileMail> MailFileParser::saved(std::string_view bytes, Source source) co
     if (!begins_with_headers(*content))
         return Error{"it does not begin with mail headers, in UTF-8 or in UTF-16 with a byte-order mark"};
 
+    if (doubled_dots) *content = without_doubled_dots(*content);
     const auto given = take_envelope(*content);
     const auto senders = values_in(given, words("X-Sender")), recipients = values_in(given, words("X-Receiver"));
     EnvelopeBuilder envelope(*this, std::move(*content));

@@ -26,6 +26,7 @@ struct FileMail {
 struct MailFileParser {
     std::string hostname;
     smtp::Limits limits;
+    bool doubled_dots = false;  // saved files are dot-stuffed, as IIS expects them
 
     // The envelope comes from X-Sender and X-Receiver. Except for replay, From, To, Cc and Bcc are the fallback.
     Result<FileMail> saved(std::string_view bytes, Source source) const;

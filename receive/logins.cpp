@@ -22,6 +22,12 @@ std::string attempt_key(const Ip& client, std::string_view name) {
     return fmt::format("{} {}", submission::rate_key_of(client), without_domain(canonical_login(name)));
 }
 
+LoginIdentity identity_of(const std::string& login, const std::string& password_hash) {
+    LoginIdentity identity{.login = login, .names = {login}, .password_hash = password_hash};
+    if (auto address = Address::parse(login)) identity.addresses.push_back(std::move(*address));
+    return identity;
+}
+
 }  // namespace
 
 Duration PasswordChecker::pause_before(const AuthSettings& settings, const Ip& client, std::string_view name) {
@@ -39,7 +45,7 @@ Result<LoginIdentity, PolicyReply> PasswordChecker::check(const AuthSettings& se
     const auto about = "login " + login;
     if (const auto left = failures_.wait(key, settings.failure_rate, wall_clock(), Count::not_at_all); left > 0ms)
         return PolicyReply{{454, "4.7.0", "Too many failed logins; try again in " + rough_duration(left)}, about};
-    auto found = look_up(settings, login, given.password);
+    auto found = look_up(settings, client, login, given.password);
     if (!found)  // RFC 4954 section 6
         return PolicyReply{{454, "4.7.0", "Logins cannot be checked just now; try again later"},
                            fmt::format("{}: {}", about, found.error().text)};
@@ -55,6 +61,8 @@ Result<LoginIdentity, PolicyReply> PasswordChecker::check(const AuthSettings& se
 
 Result<bool> PasswordChecker::is_still_valid(const AuthSettings& settings, const LoginIdentity& identity) {
     if (identity.is_from_directory()) return is_still_in_directory(settings, identity);
+    if (identity.password_hash.empty())
+        return settings.dovecot.has_value();  // which tells nothing without the password
     try {
         const auto users = users_in(settings.users_file);
         const auto own = users->find(identity.login);
@@ -68,8 +76,8 @@ bool PasswordChecker::is_in_file(const AuthSettings& settings, std::string_view 
     return users_in(settings.users_file)->contains(canonical_login(name));
 }
 
-PasswordChecker::LookupResult PasswordChecker::look_up(const AuthSettings& settings, const std::string& login,
-                                                       const std::string& password) {
+PasswordChecker::LookupResult PasswordChecker::look_up(const AuthSettings& settings, const Ip& client,
+                                                       const std::string& login, const std::string& password) {
     std::shared_ptr<const PasswordHashes> users;
     try {
         users = users_in(settings.users_file);
@@ -79,13 +87,15 @@ PasswordChecker::LookupResult PasswordChecker::look_up(const AuthSettings& setti
     const auto own = users->find(login);
     if (own == users->end() && settings.directory && !login.empty())
         return log_in_by_directory(settings, login, password);
+    if (own == users->end() && settings.dovecot && !login.empty()) {
+        const auto user = log_in_at_dovecot(*settings.dovecot, client, login, password);
+        if (!user) return user.error();
+        return *user ? std::optional(identity_of(**user, "")) : std::nullopt;
+    }
     // Hash for an unknown name too, so that timing does not reveal which names exist.
     const bool matches =
         !users->empty() && matches_hash(password, (own != users->end() ? own : users->begin())->second);
-    if (!matches || own == users->end()) return std::optional<LoginIdentity>();
-    LoginIdentity identity{.login = login, .names = {login}, .password_hash = own->second};
-    if (auto address = Address::parse(login)) identity.addresses.push_back(std::move(*address));
-    return std::optional(std::move(identity));
+    return matches && own != users->end() ? std::optional(identity_of(login, own->second)) : std::nullopt;
 }
 
 std::shared_ptr<const PasswordHashes> PasswordChecker::users_in(const Path& file) {
@@ -110,13 +120,13 @@ Async<Result<LoginIdentity, PolicyReply>> LoginChecker::check(const AuthSettings
         co_await timer.async_wait(net::as_values);
     }
 
-    // Separate pools, so that a hanging directory does not delay the logins in the users file.
-    bool by_directory = false;
-    if (settings.directory)
+    // Separate pools, so that a hanging service does not delay the logins in the users file.
+    bool by_service = false;
+    if (settings.has_service())
         std::ignore =
-            co_await net::run_in(hashers_, [&] { by_directory = !logins_.is_in_file(settings, credentials.user); });
+            co_await net::run_in(hashers_, [&] { by_service = !logins_.is_in_file(settings, credentials.user); });
     Result<LoginIdentity, PolicyReply> checked = PolicyReply{{454, "4.7.0", "Logins cannot be checked just now"}};
-    ThreadPool& pool = by_directory ? lookups_ : hashers_;
+    ThreadPool& pool = by_service ? lookups_ : hashers_;
     std::ignore = co_await net::run_in(pool, [&] { checked = logins_.check(settings, client, credentials); });
     co_return checked;
 }

@@ -1,4 +1,4 @@
-// Checks a client's password against the users file and then the directory. Thread-safe.
+// Checks a client's password against the users file and then the directory or Dovecot. Thread-safe.
 //
 // Too many failures lock one login out from one address. The address itself is never locked out, since it may be a
 // webmail host: its logins are throttled to one a second, except those that have succeeded from there before.
@@ -26,7 +26,8 @@ public:
 private:
     using LookupResult = Result<std::optional<LoginIdentity>>;  // nullopt for a wrong name or password
 
-    LookupResult look_up(const AuthSettings& settings, const std::string& login, const std::string& password);
+    LookupResult look_up(const AuthSettings& settings, const Ip& client, const std::string& login,
+                         const std::string& password);
     std::shared_ptr<const PasswordHashes> users_in(const Path& file);  // rereads the file if it has changed
 
     submission::RateLimiter failures_;

@@ -14,13 +14,17 @@ std::string receipt_for(const MailFolder& folder, const Path& claimed) {
 }
 
 Result<FileMail> read_mail(const MailFolder& folder, const Result<MailFolder::Content>& file,
-                           const submission::Settings& settings) {
+                           const submission::Settings& settings, const Settings& own) {
     if (!file) return file.error();
-    const MailFileParser reader{settings.hostname, settings.limits};
+    const MailFileParser reader{settings.hostname, settings.limits,
+                                own.doubled_dots && folder.source() == Source::pickup};
     if (folder.source() != Source::sendmail) return reader.saved(file->bytes, folder.source());
     const auto dropped = DroppedMail::parse(file->bytes);
     if (!dropped) return dropped.error();
-    return reader.dropped(*dropped, user_name(file->owner));
+    const auto user = user_name(file->owner);
+    if (!own.sendmail_users.permit(user))
+        return Error{fmt::format("the user {} may not send mail, as [sendmail] says", user)};
+    return reader.dropped(*dropped, user);
 }
 
 std::string about_other_files(const MailFolder& folder) {
@@ -151,7 +155,7 @@ std::vector<Path> PickupService::remove_stored(const MailFolder& folder, std::sp
 void PickupService::start_attempt(WatchedFolder& folder, const Path& claimed, const std::stop_token& stop) {
     const auto settings = pipeline_.settings();
     const auto file = folder.read(claimed, 2 * settings->limits.message_size + 1_MB);  // it may be in UTF-16
-    auto mail = read_mail(folder, file, *settings);
+    auto mail = read_mail(folder, file, *settings, *settings_());
     if (!mail) return set_aside(folder, claimed, mail.error().text);
     Attempt attempt{mail->solution.message, address_texts(mail->solution.recipients), Steady::now(), {}};
     auto prepared = submitter_.prepare(std::move(*mail));

@@ -5,7 +5,7 @@
 namespace waypost::receive {
 
 Async<PolicyReply> RecipientVerifier::check(net::NetworkThread& thread, const Message& message,
-                                            const Address& recipient) {
+                                            const Recipient& recipient) {
     const auto own = categorizer_();
     const auto not_now = [](const std::string& why) {
         return PolicyReply{{451, "4.4.3", "The recipient cannot be verified just now; try again later"}, why};
@@ -27,7 +27,7 @@ Async<PolicyReply> RecipientVerifier::check(net::NetworkThread& thread, const Me
     const auto exists = co_await callouts_.verify(thread, host, address);
     if (!exists) co_return not_now(exists.error().text);
     if (*exists) co_return PolicyReply{std::move(admission.status)};
-    co_return PolicyReply{categorizer::unknown_recipient(recipient), delivery::callout_label(host)};
+    co_return PolicyReply{categorizer::unknown_recipient(recipient.address), delivery::callout_label(host)};
 }
 
 }  // namespace waypost::receive

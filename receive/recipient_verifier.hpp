@@ -14,7 +14,7 @@ public:
         : categorizer_(std::move(categorizer)), paths_(std::move(paths)), callouts_(callouts), lookups_(lookups) {}
 
     // The caller owns the arguments and awaits the result.
-    Async<PolicyReply> check(net::NetworkThread& thread, const Message& message, const Address& recipient);
+    Async<PolicyReply> check(net::NetworkThread& thread, const Message& message, const Recipient& recipient);
 
 private:
     Latest<categorizer::Categorizer> categorizer_;

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "categorizer/ldap_directory.hpp"
+#include "lib/auth/dovecot.hpp"
 #include "lib/net/renewing_tls.hpp"
 #include "lib/smtp/server_session.hpp"
+#include "receive/drop_folder.hpp"
 #include "submission/decision.hpp"
 #include "submission/settings.hpp"
 
@@ -19,9 +21,10 @@ struct ListenerConfig : submission::AuthenticationPolicy {
     bool clients_only = false;
     std::vector<IpNetwork> proxies;  // these begin each connection with a PROXY header
     smtp::ListenerTls tls = smtp::ListenerTls::none;
-    net::TlsVersions tls_versions;
+    net::TlsOptions tls_options;
     smtp::ListenerAuth auth = smtp::ListenerAuth::none;
     bool auth_without_tls = false;
+    std::vector<std::string> disabled_extensions;
     bool protocol_log = false;
     bool for_peers = false;
 
@@ -34,8 +37,11 @@ struct AuthSettings {
     Path users_file;
     std::shared_ptr<categorizer::LdapDirectory> directory;
     std::string filter = "(|(sAMAccountName=%s)(userPrincipalName=%s)(uid=%s)(mail=%s))";
-    std::string domain;           // accepted in DOMAIN\name, besides the directory's own domains
+    std::string domain;  // accepted in DOMAIN\name, besides the directory's own domains
+    std::optional<DovecotSettings> dovecot;
     Rate failure_rate{5, 10min};  // for one login from one address
+
+    bool has_service() const { return directory || dovecot; }  // for the names that are not in the file
 };
 
 struct Settings {
@@ -43,6 +49,8 @@ struct Settings {
     std::shared_ptr<net::RenewingTls> certificate;
     AuthSettings auth;
     Path pickup, replay;
+    bool doubled_dots = false;  // in pickup files
+    LocalUsers sendmail_users;
     net::DnsSettings dns;
 
     // Set only in an organisation.

@@ -48,10 +48,12 @@ public:
         const bool implicit_tls = settings_.tls == smtp::ListenerTls::implicit;
         log::debug(log::receive, "{} connected to listener {}, {}", settings_.client.text(), settings_.listener,
                    settings_.trusted ? "and may relay" : "as a stranger");
-        if (!refusal && is_stranger() && listener_->greeting_delay > 0ms && co_await is_early_talker())
-            refusal = Status{554, "5.5.0", "Commands were sent before the greeting"};
+        std::string refused_by;
+        if (!refusal && !listener_->for_peers)
+            if (auto ruled = co_await check_client())
+                std::tie(refusal, refused_by) = std::tie(ruled->status, ruled->by);
         bool graceful = false;
-        if (refusal && !listener_->for_peers) record_refusal({}, {}, refusal->line());
+        if (refusal && !listener_->for_peers) record_refusal({}, {}, refusal->line(), refused_by);
         // A refused client counts against no connection limit, so its handshake gets a short timeout.
         if (!implicit_tls || co_await start_tls(refusal ? 2s : listener_->for_peers ? 10s : 60s)) {
             if (listener_->for_peers) {  // a server that refuses mail still answers its peers' requests
@@ -78,7 +80,18 @@ public:
     }
 
 private:
+    bool has_rules() const { return rules_ && rules_->is_active(); }
     bool is_stranger() const { return !settings_.trusted && !listener_->for_peers; }
+
+    Async<Refusal> check_client() {
+        auto& facts = rules_.emplace(thread_, server_.rules_, receive_settings_->dns).facts;
+        facts.client = settings_.client;
+        facts.may_log_in = listener_->auth != smtp::ListenerAuth::none;
+        facts.talked_early = is_stranger() && listener_->greeting_delay > 0ms && co_await is_early_talker();
+        if (facts.talked_early && !rules_->tests_early_talking(settings_))
+            co_return PolicyReply{{554, "5.5.0", "Commands were sent before the greeting"}};
+        co_return co_await rules_->check_client(settings_);
+    }
 
     // A client must wait for the greeting (RFC 5321 section 4.3.1), and spam programs seldom do.
     Async<bool> is_early_talker() {
@@ -273,7 +286,7 @@ private:
     Async<bool> start_tls(Duration timeout) {
         stream_.expires_after(std::min(settings_.limits.command_timeout, timeout));
         waiting_ = true;
-        const auto done = co_await stream_.accept_tls(certificate_->current(), listener_->tls_versions);
+        const auto done = co_await stream_.accept_tls(certificate_->current(), listener_->tls_options);
         waiting_ = false;
         const auto outcome =
             done ? "TLS is on: " + stream_.tls_description() : "the TLS handshake failed: " + done.error().text;
@@ -318,6 +331,14 @@ private:
             if (auto refusal = co_await server_.logins_.recheck(server_.settings_(), client_.identity()))
                 co_return *refusal;
         if (auto refusal = client_.limits().check_sender(session_->message().sender)) co_return *refusal;
+        if (rules_) {
+            auto& facts = rules_->facts;
+            facts.greeting = session_->greeting();
+            facts.has_tls = !session_->tls().empty();
+            facts.talked_early |= session_->talked_early();
+            facts.sender_lacked_domain = session_->sender_lacked_domain();
+            if (auto refusal = co_await rules_->check_sender(session_->message(), session_->tls())) co_return *refusal;
+        }
         if (auto refusal = client_.limits().count_message()) co_return *refusal;
         const auto use = is_stranger() ? MemoryUse::strangers : MemoryUse::trusted_clients;
         content_memory_ = MemoryLease(use);
@@ -349,18 +370,27 @@ private:
             co_return PolicyReply{{452, "4.5.3", "Too many recipients just now"}, "the memory budget is used up"};
         if (transit_) co_return PolicyReply{{250, "2.1.5", "Recipient OK"}};
         if (auto refusal = client_.limits().check_recipient(recipient)) co_return *refusal;
-        if (is_stranger())
+        Recipient marked{recipient};
+        if (has_rules()) {
+            rules_->facts.recipient_lacked_domain = session_->recipient_lacked_domain();
+            if (auto refusal = co_await rules_->check_recipient(session_->message(), marked)) co_return *refusal;
+        }
+        if (is_stranger() && !(has_rules() && rules_->is_accepted()))
             if (auto refusal = co_await authentication_.check_recipient(recipient)) co_return *refusal;
-        auto decision = co_await server_.recipients_.check(thread_, session_->message(), recipient);
+        auto decision = co_await server_.recipients_.check(thread_, session_->message(), marked);
         if (is_stranger() && decision.status.enhanced == "5.7.2") {  // a restricted group needs a proven sender
             if (auto failure = co_await authentication_.query_spf()) co_return *failure;
             Message message = session_->message();
             message.sender_proof = authentication_.proof();
-            decision = co_await server_.recipients_.check(thread_, message, recipient);
+            decision = co_await server_.recipients_.check(thread_, message, marked);
         }
+        if (decision.status.ok() && has_rules())
+            if (auto refusal = co_await rules_->ask_services(session_->message(), marked)) co_return *refusal;
         if (decision.status.ok()) decision = client_.limits().count_recipients(1).value_or(std::move(decision));
-        if (!decision.status.ok() || !milters_) co_return decision;
-        co_return (co_await milters_->add_recipient(recipient)).value_or(decision);
+        if (decision.status.ok() && milters_)
+            decision = (co_await milters_->add_recipient(recipient)).value_or(decision);
+        if (decision.status.ok() && has_rules()) rules_->keep(marked);
+        co_return decision;
     }
 
     // Returns whether to spill. After a write error the content is read and dropped, and refused at its end.
@@ -399,7 +429,9 @@ private:
             .has_long_line = session_->has_long_line(),
             .limits = &client_.limits(),
             .authentication = is_stranger() && listener_->verify_senders ? &authentication_ : nullptr,
-            .milters = milters_.get()};
+            .milters = milters_.get(),
+            .rules = has_rules() ? &*rules_ : nullptr};
+        mail.solution.message.tls = stream_.tls_version();
         if (is_stranger()) mail.solution.message.sender_proof = authentication_.proof();
         if (transit_) {
             mail.accept_records.transfer = transfer_key(*transit_, mail.solution.recipients);
@@ -407,7 +439,7 @@ private:
         } else {
             mail.client = client_.client_record(&*session_);
         }
-        checking_ = mail.authentication != nullptr || mail.milters != nullptr;
+        checking_ = mail.authentication != nullptr || mail.milters != nullptr || mail.rules != nullptr;
         mail.after_checks = [this] {
             return std::exchange(checking_, false) && urgent_ ? Refusal(PolicyReply{*final_reply_}) : std::nullopt;
         };
@@ -477,6 +509,7 @@ private:
     ClientPolicy client_;
     submission::SenderAuthentication authentication_;
     smtp::SessionSettings settings_;
+    std::optional<SessionRules> rules_;  // not for a peer
 
     smtp::Transcript transcript_;
     std::optional<ServerSession> session_;

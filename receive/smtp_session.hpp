@@ -6,6 +6,7 @@
 #include "receive/peer_mail.hpp"
 #include "receive/recipient_verifier.hpp"
 #include "receive/session_registry.hpp"
+#include "receive/session_rules.hpp"
 #include "submission/pipeline.hpp"
 
 namespace waypost::receive {
@@ -13,13 +14,14 @@ namespace waypost::receive {
 class SmtpServer {
 public:
     SmtpServer(Latest<Settings> settings, SessionRegistry& sessions, submission::Pipeline& pipeline,
-               storage::BodyFiles& bodies, RecipientVerifier recipients, LoginChecker& logins, PeerService& peers,
-               smtp::ProtocolTrace& protocol_trace)
+               storage::BodyFiles& bodies, RecipientVerifier recipients, RuleServices rules, LoginChecker& logins,
+               PeerService& peers, smtp::ProtocolTrace& protocol_trace)
         : settings_(std::move(settings)),
           sessions_(sessions),
           pipeline_(pipeline),
           bodies_(bodies),
           recipients_(std::move(recipients)),
+          rules_(std::move(rules)),
           logins_(logins),
           peers_(peers),
           protocol_trace_(protocol_trace) {}
@@ -35,6 +37,7 @@ private:
     submission::Pipeline& pipeline_;
     storage::BodyFiles& bodies_;
     RecipientVerifier recipients_;
+    RuleServices rules_;
     LoginChecker& logins_;
     PeerService& peers_;
     smtp::ProtocolTrace& protocol_trace_;

@@ -254,7 +254,8 @@ private:
     void open_for_sendmail(const Config& config) const {
         try {
             receive::open_drop_folder(folder_);
-            receive::DropLimits{config.hostname, config.submission.limits}.publish(folder_);
+            receive::DropLimits{config.hostname, config.submission.limits, config.receive.sendmail_users}.publish(
+                folder_);
         } catch (const std::system_error& failure) {
             log::warning(log::server, "other users may be unable to use sendmail: {}", failure.what());
         }
@@ -305,10 +306,10 @@ private:
 
     void check_directories() {
         const auto current = config();
-        for (const auto& ldap : current->queues.categorizer.directory->ldap) {
-            if (!ldap->pool().claim_check(wall_clock())) continue;
-            lookups_.post([this, ldap] {
-                if (ldap->check()) driver_.submit(&queues::Engine::directory_recovered);
+        for (const auto& remote : current->queues.categorizer.directory->remotes) {
+            if (!remote->claim_check(wall_clock())) continue;
+            lookups_.post([this, remote] {
+                if (remote->check()) driver_.submit(&queues::Engine::directory_recovered);
             });
         }
     }
@@ -429,12 +430,20 @@ private:
     ThreadPool lookups_{"lookup", 16};  // for RCPT and logins; the categorizer has its own pool
     delivery::Callouts callouts_{config_.part(&Config::delivery), folder_.callouts(), network_.first().context(),
                                  protocol_trace_, outages_};
-    receive::RecipientVerifier recipients_{
-        config_.part([](const Config& whole) -> auto& { return whole.queues.categorizer; }),
-        std::bind_front(&cluster::RouteState::paths, &routes_), callouts_, lookups_};
+    const Latest<categorizer::Categorizer> categorizer_ =
+        config_.part([](const Config& whole) -> auto& { return whole.queues.categorizer; });
+    const Latest<routing::PathTable> paths_ = std::bind_front(&cluster::RouteState::paths, &routes_);
+    receive::RecipientVerifier recipients_{categorizer_, paths_, callouts_, lookups_};
     receive::LoginChecker logins_{lookups_, bodies_.threads()};
-    receive::SmtpServer smtp_{
-        config_.part(&Config::receive), sessions_, pipeline_, bodies_, recipients_, logins_, cluster_, protocol_trace_};
+    receive::SmtpServer smtp_{config_.part(&Config::receive),
+                              sessions_,
+                              pipeline_,
+                              bodies_,
+                              recipients_,
+                              {categorizer_, paths_, folder_, lookups_, outages_},
+                              logins_,
+                              cluster_,
+                              protocol_trace_};
     receive::LocalSubmitter submitter_{pipeline_, sessions_, driver_, network_.first(), folder_};
     receive::PickupService pickup_{config_.part(&Config::receive), folder_, submitter_, pipeline_, sessions_, driver_};
 

@@ -171,14 +171,10 @@ Async<> MilterConnection::quit() {
 Result<Done> probe_milter(const Settings& settings, MilterSettings milter) {
     milter.timeout = std::min<Duration>(milter.timeout, 15s);
     net::NetworkThread thread;
-    Result<Done> outcome = Done{};
-    const auto negotiate = [&]() -> Async<> {
-        const auto connection = co_await MilterConnection::open(thread, settings, milter);
-        if (!connection) outcome = connection.error();
-        if (connection) co_await (*connection)->quit();
-    };
-    net::run_to_end(thread.context(), negotiate());
-    return outcome;
+    const auto connection = net::result_of(thread.context(), MilterConnection::open(thread, settings, milter));
+    if (!connection) return connection.error();
+    net::run_to_end(thread.context(), (*connection)->quit());
+    return Done{};
 }
 
 }  // namespace waypost::submission

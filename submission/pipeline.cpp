@@ -40,9 +40,11 @@ Async<SubmitResult> Pipeline::submit(SubmitRequest& submission) {
             sanitize_auth_results(settings, solution, steps);
         }
     }
-    if (!refusal && runs_here(Stage::milters) && submission.milters != nullptr) {
+    const std::array filters{std::pair{Stage::milters, submission.milters}, std::pair{Stage::rules, submission.rules}};
+    for (const auto& [stage, filter] : filters) {
+        if (refusal || !runs_here(stage) || filter == nullptr || solution.recipients.empty()) continue;
         const TrackingStep arrival{EventKind::receive, address_texts(solution.recipients), message.arrival()};
-        refusal = co_await submission.milters->check_message(solution, steps);
+        refusal = co_await filter->check_message(solution, steps);
         if (solution.recipients.empty()) steps.insert(steps.begin(), arrival);
     }
     if (auto late = submission.after_checks ? submission.after_checks() : std::nullopt) refusal = std::move(late);

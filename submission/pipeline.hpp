@@ -38,7 +38,7 @@ struct SubmitRequest {
     bool has_long_line = false;
 
     const SenderPolicyChecker* limits = nullptr;
-    MessageFilter *authentication = nullptr, *milters = nullptr;  // null if not configured
+    MessageFilter *authentication = nullptr, *milters = nullptr, *rules = nullptr;  // null if not configured
     std::function<Refusal()> after_checks;  // the caller's last chance to refuse; a commit is never cancelled
     Time sent = never;                      // when a file was written; the flood limit counts the message at that time
 

@@ -59,7 +59,7 @@ Async<Refusal> SenderAuthentication::query_block_lists() {
     BlockListing listing;
     co_await net::run_lookups(resolver(), dns, [&] { listing = find_listing(dns, lists, question_.client); });
     for (const auto& list : lists) {
-        const auto name = outage_name(list);
+        const auto name = list.outage_name();
         const auto failure = std::ranges::find(listing.failures, &list, [](auto& each) { return each.first; });
         if (failure == listing.failures.end()) {
             outages_.answered(name);

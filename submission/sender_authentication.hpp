@@ -49,8 +49,4 @@ private:
 // Removes Authentication-Results headers that a client has forged in this server's name.
 void sanitize_auth_results(const Settings& settings, Solution& solution, std::vector<TrackingStep>& steps);
 
-inline std::string outage_name(const BlockList& list) {
-    return "block list " + list.label();
-}
-
 }  // namespace waypost::submission

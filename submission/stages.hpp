@@ -14,6 +14,7 @@ enum class Stage {
     check_envelope,  // sender, size, recipients and rates; an SMTP session has checked those at MAIL and RCPT
     authenticate,    // SPF, DKIM and DMARC where the listener asks for them; removes forged Authentication-Results
     milters,
+    rules,  // refuses what they reject for all recipients; after the milters, whose headers a rule may test
     flood_limit,
     shadow_copy,
     require_copy,  // refuses a message without a shadow copy, if so configured
@@ -26,16 +27,16 @@ enum class MailSource { stranger, trusted_host, login, peer, file, api, replay, 
 constexpr bool runs(Stage stage, MailSource source) {
     // clang-format off
     constexpr std::array<std::string_view, 9> table{
-        // repair From  envel. auth.  milters flood copy  require record
-        "  .      .     .      x      x       x     x     x       x",  // stranger
-        "  x      x     .      .      x       x     x     x       x",  // trusted_host: may be a filter returning mail
-        "  x      x     .      x      x       x     x     x       x",  // login
-        "  .      .     .      .      .       .     x     x       x",  // peer: the first server has checked it
-        "  x      x     x      .      x       x     x     .       x",  // file: waiting would make it no safer
-        "  x      x     x      .      x       x     x     x       x",  // api
-        "  .      .     .      .      .       .     x     .       x",  // replay: was checked before it was exported
-        "  x      .     .      .      .       .     x     .       .",  // alert: may report a failing stage
-        "  .      .     .      .      .       .     .     .       .",  // replication: signed, and resent if lost
+        // repair From  envel. auth.  milters rules flood copy  require record
+        "  .      .     .      x      x       x     x     x     x       x",  // stranger
+        "  x      x     .      .      x       x     x     x     x       x",  // trusted_host: may be a filter returning mail
+        "  x      x     .      x      x       x     x     x     x       x",  // login
+        "  .      .     .      .      .       .     .     x     x       x",  // peer: the first server has checked it
+        "  x      x     x      .      x       .     x     x     .       x",  // file: waiting would make it no safer
+        "  x      x     x      .      x       .     x     x     x       x",  // api
+        "  .      .     .      .      .       .     .     x     .       x",  // replay: was checked before it was exported
+        "  x      .     .      .      .       .     .     x     .       .",  // alert: may report a failing stage
+        "  .      .     .      .      .       .     .     .     .       .",  // replication: signed, and resent if lost
     };
     // clang-format on
     auto column = static_cast<int>(stage);

@@ -124,9 +124,8 @@ private:
     void check_senders(const QueueState& queue) {
         const bool has_deferred = check_.held_in(queue.id, QueueStatus::retry) > 0;
         for (const auto& [sender, run] : queue.progress.senders) {
-            if (!run.is_refused_alone || !(is_recent(run.last) || (has_deferred && !run.bounced)) ||
-                ++senders_ > max_named)
-                continue;
+            const bool is_current = is_recent(run.last) || (has_deferred && !run.bounced);
+            if (!run.is_refused_alone || !is_current || ++senders_ > max_named) continue;
             const auto* remedy = sender.empty()
                                      ? "Give the connector a `dsn_sender` that the host accepts."
                                      : "Have that host accept this sender, or replace the sender by a [[rewrite]].";
@@ -136,10 +135,11 @@ private:
                      {fmt::format("The next hop of queue {} refuses {}: {}.", queue.id,
                                   sender.empty() ? "reports, whose sender is empty" : "mail from " + sender,
                                   run.outcome.text()),
-                      fmt::format(
-                          "{0} Then `waypost message retry --filter {1}` tries what waits, and `waypost message "
-                          "restore --filter {1}` what has failed.",
-                          sender.empty() ? remedy : advice_on(call_, queue.id, run.outcome.text(), remedy), filter)},
+                      fmt::format("{0} Then `waypost message restore --filter {1}` takes back what has failed, with "
+                                  "its NDRs, and "
+                                  "`waypost message retry --filter {1}` tries what waits.",
+                                  sender.empty() ? remedy : advice_on(call_, queue.id, run.outcome.text(), remedy),
+                                  filter)},
                      queue.id)
                 .about = sender.empty() ? "<>" : sender;
         }

@@ -1,13 +1,12 @@
 // The problems of the server as a whole, and of the services that it uses.
 #include "admin/health/checks.hpp"
-#include "categorizer/ldap_directory.hpp"
+#include "categorizer/remote_directory.hpp"
 #include "lib/net/descriptors.hpp"
 #include "monitor/outbox.hpp"
 #include "public_folders/service.hpp"
 #include "storage/queue/body_files.hpp"
 #include "storage/repair/check.hpp"
 #include "submission/repair.hpp"
-#include "submission/sender_authentication.hpp"
 
 namespace waypost::admin {
 namespace {
@@ -114,12 +113,14 @@ void check_services(HealthCheck& check) {
            "Raise the server's limit on open files, or lower `connections` in [limits].");
 
     const auto& directory = *call.settings().categorizer.directory;
-    for (const auto& ldap : directory.ldap)
-        report(true, name_of(Cause::directory_unavailable), "directory " + ldap->settings().name, ldap->pool().outage(),
-               "its recipients get 451 and accepted mail for them waits",
-               fmt::format("Repair the LDAP server or its [[directory]]; `waypost probe {}` tries it. It is also tried "
-                           "every 2 seconds, and the mail then moves by itself.",
-                           ldap->settings().name));
+    for (const auto& remote : directory.remotes)
+        report(!remote->answers_while_down(), name_of(Cause::directory_unavailable),
+               "directory " + remote->scope().name, remote->outage(),
+               remote->answers_while_down() ? "its last good copy is in use"
+                                            : "its recipients get 451 and accepted mail for them waits",
+               fmt::format("Repair its server or its [[directory]]; `waypost probe {}` tries it. It is also tried "
+                           "again without that, and the mail then moves by itself.",
+                           remote->scope().name));
 
     constexpr std::array effects{"clients get 451", "mail is accepted unchecked", "mail is held"};
     for (const auto& milter : call.config().submission.milters)
@@ -140,7 +141,15 @@ void check_services(HealthCheck& check) {
 
     std::set<std::string> lists;
     for (const auto& listener : call.config().receive.listeners)
-        for (const auto& list : listener.block_lists) lists.insert(submission::outage_name(list));
+        for (const auto& list : listener.block_lists) lists.insert(list.outage_name());
+    for (const auto& rule : call.settings().categorizer.rules) {
+        for (const auto* conditions : {&rule.when, &rule.unless})
+            for (const auto& each : conditions->lists) lists.insert(each.list.outage_name());
+        if (rule.actions.policy_service)
+            report(true, "policy_failed", rule.policy_outage(), control.outages().of(rule.policy_outage()),
+                   "clients get 451",
+                   "Start the service, or correct `policy_service`. It is tried again with the next recipient.");
+    }
     for (const auto& name : lists)
         report(false, "block_list_failed", name, control.outages().of(name), "it refuses nobody",
                "Check that the list still exists, and that it serves your resolver: most refuse public ones.");

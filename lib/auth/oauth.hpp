@@ -2,8 +2,8 @@
 // a message that contains no secret.
 #pragma once
 
-#include "lib/auth/secret.hpp"
 #include "lib/base/names.hpp"
+#include "lib/base/secret.hpp"
 #include "lib/base/time.hpp"
 
 namespace waypost {

@@ -7,8 +7,8 @@
 #include <openssl/crypto.h>
 #include <sys/file.h>
 
-#include "lib/auth/secret.hpp"
 #include "lib/base/names.hpp"
+#include "lib/base/secret.hpp"
 #include "lib/base/text.hpp"
 
 namespace waypost {
@@ -18,9 +18,12 @@ bool is_argon2(std::string_view hash) {
     return hash.starts_with("$argon2id$") || hash.starts_with("$argon2i$");
 }
 
-bool is_bcrypt(std::string_view hash) {
-    return hash.size() == 60 &&
-           std::ranges::any_of(words("$2a$", "$2b$", "$2y$"), [&](auto start) { return hash.starts_with(start); });
+// Only hashes that name their method, since a password in the clear could pass for a DES hash.
+bool is_crypt(std::string_view hash) {
+    const int verdict = crypt_checksalt(std::string(hash).c_str());
+    return hash.starts_with('$') && std::ranges::count(hash, '$') >= 3 && hash.size() - hash.rfind('$') > 22 &&
+           (!hash.starts_with("$2") || hash.size() == 60) && verdict != CRYPT_SALT_INVALID &&
+           verdict != CRYPT_SALT_METHOD_DISABLED;
 }
 
 // Dovecot puts {SCHEME} before the hash and more fields after it. A comment may also follow.
@@ -55,9 +58,11 @@ PasswordHashes parse_users(std::string_view text) {
         if (content.empty()) return;
         const auto login = canonical_login(split_once(content, ':').first);
         const auto hash = hash_in(split_once(content, ':').second);
-        if (login.empty() || !(is_argon2(hash) || is_bcrypt(hash)))
-            throw std::runtime_error(fmt::format(
-                "line {} is not NAME:HASH with an Argon2 or bcrypt hash, as `waypost user add` writes it", number));
+        if (login.empty() || !(is_argon2(hash) || is_crypt(hash)))
+            throw std::runtime_error(
+                fmt::format("line {} is not NAME:HASH with an Argon2, bcrypt, yescrypt, SHA-crypt or MD5-crypt hash, "
+                            "as `waypost user add` writes it",
+                            number));
         if (!users.emplace(login, hash).second)
             throw std::runtime_error(fmt::format("line {} names {} a second time", number, login));
     });

@@ -1,4 +1,4 @@
-// The users file: one NAME:HASH per line, as htpasswd writes it, with an Argon2 or bcrypt hash. Failures throw
+// The users file: one NAME:HASH per line, as htpasswd writes it, with an Argon2 or crypt(5) hash. Failures throw
 // std::runtime_error, and never quote a line, which may hold a password.
 #pragma once
 

@@ -3,6 +3,8 @@
 #include <boost/json/serialize.hpp>
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/rotating_file_sink.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <atomic>
 
@@ -25,6 +27,13 @@ std::string json_string(boost::json::string_view text) {
     return boost::json::serialize(text);
 }
 
+// systemd names the journal's stream by its device and inode, and reads a priority before each line (sd-daemon(3)).
+bool is_journal(int descriptor) {
+    struct stat own{};
+    const char* named = std::getenv("JOURNAL_STREAM");  // NOLINT(concurrency-mt-unsafe): nothing sets it
+    return named != nullptr && ::fstat(descriptor, &own) == 0 && fmt::format("{}:{}", own.st_dev, own.st_ino) == named;
+}
+
 std::string render(const LogLine& line, Format format) {
     const auto time = rfc3339(line.time), tag = printable(line.tag), text = printable(line.text);
     if (format == Format::text) {
@@ -41,6 +50,8 @@ public:
     void configure(const Settings& settings) {
         const std::lock_guard lock(output_mutex_);
         settings_ = settings;
+        to_journal_ = settings.file.empty() &&
+                      is_journal(settings.output == Output::standard_output ? STDOUT_FILENO : STDERR_FILENO);
         files_.clear();
     }
 
@@ -60,6 +71,8 @@ public:
         std::map<std::string, std::string> texts;
         for (const auto& line : take()) {
             auto& text = texts[line.log];
+            if (to_journal_ && line.log.empty())
+                text += words("<7>", "<6>", "<4>", "<3>").at(static_cast<std::size_t>(line.level));
             text += render(line, settings_.format);
             if (text.size() > std::min(64_KB, settings_.rotate_size / 8)) append(line.log, std::exchange(text, {}));
         }
@@ -126,7 +139,7 @@ private:
     std::mutex output_mutex_;
     Settings settings_;
     std::map<std::string, std::unique_ptr<spdlog::sinks::sink>> files_;
-    bool error_reported_ = false;
+    bool error_reported_ = false, to_journal_ = false;
 
     std::jthread thread_{[this](const std::stop_token& stop) { run(stop); }};
 };

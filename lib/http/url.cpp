@@ -20,6 +20,11 @@ std::string url_unescaped(std::string_view text) {
     return {plain.get(), static_cast<std::size_t>(size)};
 }
 
+std::string host_in_url(std::string_view url) {
+    const auto rest = url.substr(url.find("//") + 2), authority = rest.substr(0, rest.find_first_of("/?#"));
+    return std::string(authority.substr(authority.rfind('@') + 1));
+}
+
 std::string encode_form(const Form& form) {
     std::string text;
     for (const auto& [name, value] : form)

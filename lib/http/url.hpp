@@ -10,6 +10,8 @@ namespace waypost {
 std::string url_escaped(std::string_view text);
 std::string url_unescaped(std::string_view text);
 
+std::string host_in_url(std::string_view url);  // with its port
+
 using Form = std::map<std::string, std::string>;
 
 std::string encode_form(const Form& form);

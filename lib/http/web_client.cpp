@@ -15,6 +15,29 @@ std::size_t collect(const char* bytes, std::size_t /*one*/, std::size_t size, Si
     return sink->body.append(bytes, size).size() > sink->limit ? 0 : size;
 }
 
+struct Upload {
+    const WebRequest& request;
+    std::string_view piece;
+    std::exception_ptr failure;
+};
+
+std::size_t supply(char* buffer, std::size_t /*one*/, std::size_t room, Upload* upload) {
+    try {
+        if (upload->piece.empty()) upload->piece = upload->request.body();
+    } catch (...) {
+        upload->failure = std::current_exception();
+        return CURL_READFUNC_ABORT;
+    }
+    const auto count = upload->piece.copy(buffer, room);
+    upload->piece.remove_prefix(count);
+    return count;
+}
+
+int is_cancelled(Upload* upload, curl_off_t /*to_get*/, curl_off_t /*got*/, curl_off_t /*to_send*/,
+                 curl_off_t /*sent*/) {
+    return upload->request.cancelled.stop_requested() ? 1 : 0;
+}
+
 std::unique_ptr<curl_slist, void (*)(curl_slist*)> list_of(const std::vector<std::string>& lines) {
     curl_slist* list = nullptr;
     for (const auto& line : lines) list = curl_slist_append(list, line.c_str());
@@ -26,9 +49,40 @@ std::unique_ptr<curl_slist, void (*)(curl_slist*)> list_of(const std::vector<std
 WebClient::WebClient(Settings settings)
     : settings_(std::move(settings)), handle_(curl_easy_init(), curl_easy_cleanup) {}
 
+void WebRequest::set_body(std::string text) {
+    size = text.size();
+    body = [own = std::move(text), is_sent = false]() mutable {
+        return std::exchange(is_sent, true) ? "" : std::string_view(own);
+    };
+}
+
+Result<WebResponse> WebClient::send(const WebRequest& request) {
+    auto headers = request.headers;
+    headers.emplace_back("Expect:");
+    const auto lines = list_of(headers);
+    Upload upload{request};
+    CURL* const curl = handle_.get();
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines.get());
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
+    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &upload);
+    if (request.body) {
+        curl_easy_setopt(curl, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(curl, CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request.size));
+        curl_easy_setopt(curl, CURLOPT_READFUNCTION, supply);
+        curl_easy_setopt(curl, CURLOPT_READDATA, &upload);
+    }
+    auto answer = perform(request.url);
+    if (upload.failure) std::rethrow_exception(upload.failure);
+    return answer;
+}
+
 Result<WebResponse> WebClient::post(const std::string& url, const std::string& body,
                                     const std::vector<std::string>& headers) {
-    const auto lines = list_of(headers);
+    auto all = headers;
+    all.emplace_back("Expect:");
+    const auto lines = list_of(all);
     curl_easy_setopt(handle_.get(), CURLOPT_HTTPHEADER, lines.get());
     curl_easy_setopt(handle_.get(), CURLOPT_POSTFIELDS, body.c_str());
     return perform(url);
@@ -53,6 +107,7 @@ Result<WebResponse> WebClient::perform(const std::string& url) {
     curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, settings_.nearby ? "https,http" : "https");
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(settings_.timeout.count()));
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, 30L);
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, error.data());
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
@@ -74,6 +129,8 @@ Result<WebResponse> WebClient::perform(const std::string& url) {
     const char* type = nullptr;
     if (curl_easy_getinfo(curl, CURLINFO_CONTENT_TYPE, &type) == CURLE_OK && type != nullptr)
         answer.content_type = type;
+    if (curl_header* found = nullptr; curl_easy_header(curl, "Retry-After", 0, CURLH_HEADER, -1, &found) == CURLHE_OK)
+        answer.retry_after = found->value;
     curl_easy_reset(curl);  // keeps the connection, and drops the pointers to local variables
     if (answer.body.size() > sink.limit) return Error{"the answer has more than " + rough_size(sink.limit)};
     if (code != CURLE_OK) return Error{printable(error[0] != '\0' ? error.data() : curl_easy_strerror(code))};

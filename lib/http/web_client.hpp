@@ -2,15 +2,28 @@
 // environment's `https_proxy` applies unless stated otherwise. Not thread-safe.
 #pragma once
 
+#include <functional>
+#include <stop_token>
+
 #include "lib/base/result.hpp"
 #include "lib/base/text.hpp"
 #include "lib/net/tls.hpp"
 
 namespace waypost {
 
+struct WebRequest {
+    std::string method = "POST", url;
+    std::vector<std::string> headers;
+    std::uint64_t size = 0;
+    std::function<std::string_view()> body;  // returns the next piece; its exceptions propagate
+    std::stop_token cancelled;
+
+    void set_body(std::string text);
+};
+
 struct WebResponse {
     long status = 0;
-    std::string body, content_type;
+    std::string body, content_type, retry_after;
 };
 
 class WebClient {
@@ -25,6 +38,7 @@ public:
 
     explicit WebClient(Settings settings);
 
+    Result<WebResponse> send(const WebRequest& request);
     Result<WebResponse> post(const std::string& url, const std::string& body,
                              const std::vector<std::string>& headers = {});
 

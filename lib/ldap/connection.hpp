@@ -3,10 +3,10 @@
 
 #include <map>
 
-#include "lib/auth/secret.hpp"
 #include "lib/base/ip.hpp"
 #include "lib/base/pattern.hpp"
 #include "lib/base/result.hpp"
+#include "lib/base/secret.hpp"
 #include "lib/base/time.hpp"
 
 struct ldap;

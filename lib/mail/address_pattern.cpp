@@ -31,6 +31,10 @@ Result<AddressPattern> AddressPattern::parse(std::string_view written) {
         if (!result.exact_) return Error{};
         return result;
     }
+    if (!is_expression && form->starts_with("*@") && *form != "*@*") {
+        result.domain_ = form->substr(2);
+        return result;
+    }
     auto pattern = Pattern::parse(*form, Pattern::Extent::whole);
     if (!pattern) return pattern.error();
     result.pattern_ = std::move(*pattern);
@@ -46,11 +50,14 @@ AddressPattern AddressPattern::of(const Address& address) {
 
 bool AddressPattern::matches(const Address& address) const {
     if (exact_) return exact_->domain() == address.domain() && exact_->mailbox_key() == address.mailbox_key();
+    if (domain_.starts_with('*')) return address.domain().ends_with(std::string_view(domain_).substr(1));
+    if (!domain_.empty()) return address.domain() == domain_;
     return !pattern_ || (!address.is_null() && pattern_->matches(address.identity()));
 }
 
 std::size_t AddressPattern::specificity() const {
     if (exact_) return SIZE_MAX;
+    if (!domain_.empty()) return domain_.size() + 2 + (domain_.starts_with('*') ? 0 : 1000);
     if (!pattern_) return 1;
     if (expression() != nullptr) return 2;
     const std::string_view form = pattern_->text();

@@ -19,12 +19,16 @@ public:
 
     const std::optional<Address>& exact() const { return exact_; }  // set if it matches only one address
     const Pattern* expression() const { return Pattern::is_expression(written_) ? &*pattern_ : nullptr; }
+    const std::string& domain() const {
+        return domain_;
+    }  // set if it matches a whole domain, or as "*.NAME" its subdomains
     const std::string& text() const { return written_; }
 
 private:
     std::string written_;
     std::optional<Address> exact_;
-    std::optional<Pattern> pattern_;  // if neither is set, everything matches
+    std::string domain_;
+    std::optional<Pattern> pattern_;  // if none is set, everything matches
 };
 
 bool any_matches(const std::vector<AddressPattern>& patterns, const Address& address);

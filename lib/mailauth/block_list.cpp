@@ -40,22 +40,28 @@ std::string BlockList::label() const {
     return zone.substr(zone.rfind('.', zone.rfind('.') - 1) + 1);
 }
 
+void expect_listing(net::DnsLookups& dns, const BlockList& list, const std::string& name) {
+    dns.expect(name + '.' + list.zone, net::DnsType::a);
+}
+
+Result<std::optional<Ip>> listing_in(net::DnsLookups& dns, const BlockList& list, const std::string& name) {
+    const auto& answer = dns.ask(name + '.' + list.zone, net::DnsType::a);
+    if (answer.failed()) return Error{answer.error};
+    for (const auto& code : answer.addresses)
+        if (is_listing(code) && (list.codes.empty() || any_contains(list.codes, code))) return std::optional(code);
+    for (const auto& code : answer.addresses)
+        if (!is_listing(code))
+            return Error{fmt::format("it answers {}, so it has ended or does not serve this resolver", code.text())};
+    return std::optional<Ip>();
+}
+
 BlockListing find_listing(net::DnsLookups& dns, std::span<const BlockList> lists, const Ip& client) {
-    const auto name_in = [&](const BlockList& list) { return client.reversed() + '.' + list.zone; };
-    for (const auto& list : lists) dns.expect(name_in(list), net::DnsType::a);
+    for (const auto& list : lists) expect_listing(dns, list, client.reversed());
     BlockListing listing;
     for (const auto& list : lists) {
-        const auto& answer = dns.ask(name_in(list), net::DnsType::a);
-        if (answer.failed()) listing.failures.emplace_back(&list, answer.error);
-        for (const auto& code : answer.addresses) {
-            if (!is_listing(code)) {
-                listing.failures.emplace_back(
-                    &list, fmt::format("it answers {}, so it has ended or does not serve this resolver", code.text()));
-            } else if (listing.list == nullptr && (list.codes.empty() || any_contains(list.codes, code))) {
-                listing.list = &list;
-                listing.code = code;
-            }
-        }
+        const auto code = listing_in(dns, list, client.reversed());
+        if (!code) listing.failures.emplace_back(&list, code.error().text);
+        if (code && *code && listing.list == nullptr) std::tie(listing.list, listing.code) = std::pair(&list, **code);
     }
     return listing;
 }

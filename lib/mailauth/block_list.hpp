@@ -14,6 +14,7 @@ struct BlockList {
 
     // The zone's last two labels, since a paid list's zone starts with the customer's key.
     std::string label() const;
+    std::string outage_name() const { return "block list " + label(); }
 };
 
 struct BlockListing {
@@ -21,6 +22,10 @@ struct BlockListing {
     Ip code;
     std::vector<std::pair<const BlockList*, std::string>> failures;  // the ignored lists, each with its error
 };
+
+// Whether the list has `name`, which is a domain or a reversed IP address. Call expect_listing() for all lists first.
+void expect_listing(net::DnsLookups& dns, const BlockList& list, const std::string& name);
+Result<std::optional<Ip>> listing_in(net::DnsLookups& dns, const BlockList& list, const std::string& name);
 
 BlockListing find_listing(net::DnsLookups& dns, std::span<const BlockList> lists, const Ip& client);
 

@@ -42,7 +42,10 @@ struct Event {
     std::string id, message_id, from, subject, client_ip;
     std::vector<std::string> recipients;
     std::string queue, detail;
-    Time received;  // when the message was received; not stored in the tracking log
+
+    // Not stored in the tracking log.
+    Time received;         // of the message
+    std::string_view tls;  // of the connection on which it came or went
 };
 
 // An action taken on a message. event_for() adds the message's details to make an Event.
@@ -63,7 +66,8 @@ inline Event event_for(const Message& message, TrackingStep step, std::string qu
             std::move(step.recipients),
             std::move(queue),
             std::move(step.detail),
-            message.received};
+            message.received,
+            step.kind == EventKind::receive ? message.tls : ""};
 }
 
 inline std::vector<std::string> address_texts(std::span<const Recipient> recipients) {

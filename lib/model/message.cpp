@@ -30,6 +30,14 @@ Address Recipient::tagged_address() const {
     return Address::of(local_part + tag, address.domain()).value_or(address);
 }
 
+bool Recipient::has_mark(std::string_view mark) const {
+    return !marks.empty() && std::ranges::count(split(marks, ' '), mark) > 0;
+}
+
+void Recipient::add_mark(std::string_view mark) {
+    if (!has_mark(mark)) marks.append(marks.empty() ? "" : " ").append(mark);
+}
+
 void Recipient::readdress(Address to) {
     if (given.is_null() && to.mailbox_key() != address.mailbox_key()) given = address;
     if (original.empty() && to.mailbox_key() != address.mailbox_key()) {

@@ -49,6 +49,7 @@ struct Message {
     Body body;
     std::string transit;  // metadata from another server of the organisation; see routing/transit_metadata.hpp
     SenderProof sender_proof = SenderProof::none;
+    std::string_view tls;  // the version with which it came, as static text; not stored
 
     std::uint64_t size() const { return added_headers.size() + body.size - replaced; }
     std::string start() const;    // the outgoing message, up to the end of `body.text`
@@ -97,7 +98,7 @@ struct Recipient {
     Notify notify;
     std::string mailbox;    // the configured mailbox that it was resolved to, which a resubmit must not expand again
     Outcome last;           // of the last attempt; code 0 before the first
-    std::string directory;  // the LDAP directory in which it was looked up, so that the lookup is not repeated
+    std::string directory;  // the directory in which it was looked up, so that the lookup is not repeated
     bool diverted = false;  // it replaces recipients that the sandbox blocked
 
     // The destination that another server of the organisation chose: a store's name, `to_home_domain` or
@@ -108,6 +109,11 @@ struct Recipient {
 
     // The subaddress that the sender wrote, including its +, if the mailbox was found without it.
     std::string tag;
+
+    // Words that record what was found earlier and cannot be tested again, such as a rule's conditions on the session.
+    std::string marks;
+    bool has_mark(std::string_view mark) const;
+    void add_mark(std::string_view mark);
 
     std::string report;  // of a failed or removed recipient: the id of the NDR about it
 

@@ -25,6 +25,9 @@ SiteLimits NextHop::site_limits() const {
 
 std::string NextHop::text() const {
     if (!domain.empty()) return domain;
+    if (transport->type == DeliveryType::command)
+        return transport->command.empty() ? "the aliases' commands" : transport->command.front();
+    if (!transport->url.empty()) return transport->url_host;
     if (transport->hosts.empty()) return transport->path.string();
     std::string list;
     for (const auto& host : transport->hosts) list += (list.empty() ? "" : ", ") + host.text();

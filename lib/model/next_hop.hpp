@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,12 +11,14 @@
 #include "lib/base/names.hpp"
 #include "lib/base/pattern.hpp"
 #include "lib/base/rate.hpp"
+#include "lib/base/secret.hpp"
+#include "lib/base/tls_version.hpp"
 #include "lib/mail/address.hpp"
 #include "lib/model/retry_policy.hpp"
 
 namespace waypost {
 
-BOOST_DEFINE_ENUM_CLASS(DeliveryType, smart_host, dns, lmtp, maildir, folders)
+BOOST_DEFINE_ENUM_CLASS(DeliveryType, smart_host, dns, lmtp, maildir, folders, drop, command, http)
 
 BOOST_DEFINE_ENUM_CLASS(TlsPolicy, none, opportunistic, required, verify, implicit)
 
@@ -47,7 +50,7 @@ struct Transport {
     DeliveryType type = DeliveryType::dns;
     std::vector<HostPort> hosts;  // smart hosts, or the LMTP server
     std::uint16_t port = 25;      // of MX hosts
-    std::filesystem::path path;   // the Maildir root, or the LMTP socket
+    std::filesystem::path path;   // the Maildir root, the drop folder, the LMTP socket, or where a command runs
     TlsPolicy tls = TlsPolicy::opportunistic;
     EightBit eight_bit = EightBit::send;
     std::vector<std::string> defer_on;       // replies that defer the whole queue, such as a provider's quota
@@ -65,6 +68,16 @@ struct Transport {
     Rate message_rate, recipient_rate;      // for all of the transport's queues together
     std::size_t max_recipients = SIZE_MAX;  // in one message
 
+    bool by_mx = false;                  // the smart hosts are domains, whose MX hosts get the mail
+    std::vector<std::string> tls_names;  // the certificate must have one of them; the host's name, if empty
+    std::optional<TlsVersion> tls_min;
+    std::string tls_ciphers;
+
+    std::vector<std::string> command;                   // with placeholders
+    std::map<std::string, std::string> alias_commands;  // for the shell, by mailbox; an empty one discards the mail
+    std::string url, url_host;
+    Secret secret;  // signs the requests to `url`
+
     // For delivery by MX.
     bool mta_sts = false, dane = false;
     bool private_addresses = true;
@@ -77,8 +90,11 @@ struct Transport {
     bool has_rates() const { return message_rate || recipient_rate; }
     bool has_tls_policies() const { return mta_sts || dane; }
     bool is_peer() const { return !peers.empty(); }
-    bool is_on_disk() const { return type == DeliveryType::maildir || type == DeliveryType::folders; }
-    bool is_store() const { return type == DeliveryType::lmtp || is_on_disk(); }
+    bool is_on_disk() const {
+        return type == DeliveryType::maildir || type == DeliveryType::folders || type == DeliveryType::drop;
+    }
+    bool speaks_smtp() const { return type <= DeliveryType::lmtp; }
+    bool is_store() const { return type >= DeliveryType::lmtp; }
 };
 
 struct NextHop {

@@ -9,6 +9,7 @@ void spawn(asio::io_context& context, Async<> coroutine) {
 }
 
 void run_to_end(asio::io_context& context, Async<> coroutine) {
+    context.restart();
     asio::co_spawn(context, std::move(coroutine), [&](const std::exception_ptr& escaped) {
         context.stop();
         if (escaped) std::rethrow_exception(escaped);

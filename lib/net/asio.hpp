@@ -12,6 +12,7 @@
 #include <boost/asio/use_awaitable.hpp>
 
 #include <future>
+#include <optional>
 #include <utility>  // Asio 1.81 forgets it
 
 #include "lib/base/result.hpp"
@@ -40,6 +41,14 @@ void spawn(asio::io_context& context, Async<> coroutine);
 
 // Runs the caller's private `context` until the coroutine ends, and rethrows the coroutine's exception.
 void run_to_end(asio::io_context& context, Async<> coroutine);
+
+template <class T>
+T result_of(asio::io_context& context, Async<T> coroutine) {
+    std::optional<T> result;
+    const auto keep = [](Async<T> work, std::optional<T>* in) -> Async<> { in->emplace(co_await std::move(work)); };
+    run_to_end(context, keep(std::move(coroutine), &result));
+    return std::move(result).value();
+}
 
 // Starts a coroutine from another thread, which can block on the returned future.
 template <class T>

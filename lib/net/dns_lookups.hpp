@@ -24,6 +24,9 @@ public:
     // Prefetches an answer that is certain to be needed, so that the lookups run in parallel.
     void expect(const std::string& name, DnsType type);
 
+    bool has_pending() const { return !pending_.empty(); }
+    bool is_half_full() const { return answers_.size() > max_questions / 2; }
+
     // For the driver. Returns the questions to fetch; if there are none, this run was the last.
     std::set<Question> end_run();
     void put(const Question& question, DnsAnswer answer) { answers_.insert_or_assign(question, std::move(answer)); }

@@ -148,19 +148,20 @@ Async<Result<Done>> Stream::run_tls(std::function<int(ssl_st*)> call) {
     }
 }
 
-Async<Result<Done>> Stream::accept_tls(TlsContext context, TlsVersions versions) {
+Async<Result<Done>> Stream::accept_tls(TlsContext context, TlsOptions options) {
     begin_tls(context);
-    versions.apply_to(state_->tls.get());
+    options.apply_to(state_->tls.get());
     return run_tls(SSL_accept);
 }
 
 Async<Result<Done>> Stream::connect_tls(TlsContext context, std::string host, std::optional<CertificateCheck> check,
-                                        TlsVersions versions) {
+                                        TlsOptions options) {
     begin_tls(context);
-    if (check) host = check->names.front();
+    if (check && !check->names.front().starts_with('.')) host = check->names.front();
     SSL* const ssl = state_->tls.get();
-    if (versions.oldest < TlsVersion::v1_2) {
-        versions.apply_to(ssl);
+    if (options.oldest != TlsVersion::v1_2 || !options.ciphers.empty()) options.apply_to(ssl);
+    state_->peer += options.ciphers;
+    if (options.oldest < TlsVersion::v1_2) {
         SSL_set_options(ssl, SSL_OP_LEGACY_SERVER_CONNECT);  // hosts from before RFC 5746
         state_->peer += "old ";                              // so that no stricter connection resumes its session
     }
@@ -181,6 +182,10 @@ Async<Result<Done>> Stream::connect_tls(TlsContext context, std::string host, st
 
 void Stream::remember_tls_session() const {
     if (state_->client.handle) state_->client.remember(state_->tls.get(), state_->peer);
+}
+
+std::string_view Stream::tls_version() const {
+    return state_->tls ? SSL_get_version(state_->tls.get()) : "";
 }
 
 std::string Stream::tls_description() const {

@@ -27,11 +27,12 @@ public:
     Async<Result<Done>> connect(Endpoint endpoint, std::optional<Ip> source = {});
 
     // Both drop buffered plain-text input, which would otherwise be treated as encrypted (RFC 3207 section 6).
-    Async<Result<Done>> accept_tls(TlsContext context, TlsVersions versions);
+    Async<Result<Done>> accept_tls(TlsContext context, TlsOptions options);
     Async<Result<Done>> connect_tls(TlsContext context, std::string host, std::optional<CertificateCheck> check = {},
-                                    TlsVersions versions = {});
-    void remember_tls_session() const;    // call after a read: TLS 1.3 sends its ticket after the handshake
-    std::string tls_description() const;  // version and cipher; empty in plain text
+                                    TlsOptions options = {});
+    void remember_tls_session() const;     // call after a read: TLS 1.3 sends its ticket after the handshake
+    std::string_view tls_version() const;  // static text; empty in plain text
+    std::string tls_description() const;   // version and cipher; empty in plain text
 
     bool peer_is(const std::string& name) const;  // whether its certificate has exactly this DNS name
 

@@ -42,6 +42,11 @@ void preload_ca_extensions(const SSL_CTX* context) {
     ERR_clear_error();
 }
 
+// An anonymous cipher has no certificate, and so would pass every check of one.
+std::string without_null_ciphers(const std::string& list) {
+    return list + ":!aNULL:!eNULL";
+}
+
 bool matches_host(const TlsContext& context, const char* name) {
     return X509_check_host(SSL_CTX_get0_certificate(context.handle.get()), name, 0, 0, nullptr) == 1;
 }
@@ -70,10 +75,18 @@ int choose_certificate(SSL* connection, int* /*alert*/, void* argument) {
 
 }  // namespace
 
-void TlsVersions::apply_to(SSL* connection) const {
+void TlsOptions::apply_to(SSL* connection) const {
     SSL_set_min_proto_version(connection, TLS1_VERSION + static_cast<int>(oldest));
     SSL_set_max_proto_version(connection, TLS1_VERSION + static_cast<int>(newest));
     if (oldest < TlsVersion::v1_2) SSL_set_security_level(connection, 0);  // TLS 1.0 and 1.1 sign with SHA-1
+    if (!ciphers.empty()) SSL_set_cipher_list(connection, without_null_ciphers(ciphers).c_str());
+}
+
+bool TlsOptions::are_ciphers(const std::string& list) {
+    const auto context = make_context(TLS_method());
+    const bool is_valid = SSL_CTX_set_cipher_list(context.handle.get(), without_null_ciphers(list).c_str()) == 1;
+    ERR_clear_error();
+    return is_valid;
 }
 
 void CertificateCheck::apply_to(SSL* connection) const {

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "lib/base/file.hpp"
+#include "lib/base/tls_version.hpp"
 #include "lib/net/dns_answer.hpp"
 
 struct ssl_ctx_st;
@@ -11,16 +12,13 @@ struct ssl_st;
 
 namespace waypost::net {
 
-enum class TlsVersion { v1_0, v1_1, v1_2, v1_3 };
-constexpr auto names_of(TlsVersion) {
-    return words("1.0", "1.1", "1.2", "1.3");
-}
-
-struct TlsVersions {
+struct TlsOptions {
     TlsVersion oldest = TlsVersion::v1_2;  // RFC 8996
     TlsVersion newest = TlsVersion::v1_3;
+    std::string ciphers;  // up to TLS 1.2, in OpenSSL's notation; its default if empty
 
     void apply_to(ssl_st* connection) const;
+    static bool are_ciphers(const std::string& list);
 };
 
 struct KeyPair {
@@ -30,7 +28,7 @@ struct KeyPair {
 
 // Certificate requirements for one connection, which override those of its context.
 struct CertificateCheck {
-    std::vector<std::string> names;  // its certificate must have one of them; the first goes into SNI
+    std::vector<std::string> names;  // its certificate must have one of them; ".example.com" is any below it
     std::vector<TlsaRecord> tlsa;    // if not empty, these replace the certificate authorities (RFC 7672)
 
     void apply_to(ssl_st* connection) const;

@@ -40,6 +40,7 @@ std::string rcpt_command(const Message& message, const Recipient& recipient, std
         command += " ORCPT=" + recipient.original;
     if (capabilities.peer && !recipient.bound_for.empty()) command += " X-FOR=" + base64(recipient.bound_for);
     if (capabilities.peer && !recipient.mailbox.empty()) command += " X-MAILBOX=" + base64(recipient.mailbox);
+    if (capabilities.peer && !recipient.marks.empty()) command += " X-MARKS=" + base64(recipient.marks);
     return command + "\r\n";
 }
 

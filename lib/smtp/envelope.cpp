@@ -187,8 +187,11 @@ Result<Recipient, Status> parse_rcpt(std::string_view text, std::string_view hos
             recipient.original = strict_xtext(parameter.value);
             const auto [type, original] = split_once(recipient.original, ';');
             valid = is_xtext(type, 40) && is_xtext(original, 500);  // RFC 3461 section 4.2
-        } else if (from_peer && (parameter.name == "x-for" || parameter.name == "x-mailbox")) {
-            auto& field = parameter.name == "x-for" ? recipient.bound_for : recipient.mailbox;
+        } else if (from_peer &&
+                   (parameter.name == "x-for" || parameter.name == "x-mailbox" || parameter.name == "x-marks")) {
+            auto& field = parameter.name == "x-for"     ? recipient.bound_for
+                          : parameter.name == "x-marks" ? recipient.marks
+                                                        : recipient.mailbox;
             field = from_base64(parameter.value);
             valid = field == printable(field);
         } else {

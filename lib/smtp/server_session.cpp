@@ -130,6 +130,7 @@ std::optional<ServerSession::Action> ServerSession::read_command(std::string_vie
     if (std::exchange(state_, State::command) == State::long_line) return std::nullopt;
     crlf_ = line.ends_with('\r');
     if (transaction_) transaction_->saw_crlf |= crlf_;
+    talked_early_ |= !input.empty() && (istarts_with(line, "EHLO") || istarts_with(line, "HELO"));
     execute(without_padding(line));
     return std::nullopt;
 }
@@ -184,14 +185,14 @@ void ServerSession::hello(std::string_view name, bool extended) {
     extended_ = extended;
     if (!extended) return write_line("250 " + settings_.hostname);
     write_line("250-" + settings_.hostname);
-    write_line(fmt::format("250-SIZE {}", settings_.limits.message_size));
+    if (offers("SIZE")) write_line(fmt::format("250-SIZE {}", settings_.limits.message_size));
     if (settings_.tls != ListenerTls::none && tls_.empty() && settings_.user.empty()) write_line("250-STARTTLS");
     if (offers_auth()) {
         write_line("250-AUTH PLAIN LOGIN");
         write_line("250-AUTH=PLAIN LOGIN");  // the spelling from before RFC 2554, which old Windows programs look for
     }
-    for (const auto* line : {"250-PIPELINING", "250-8BITMIME", "250-SMTPUTF8", "250-CHUNKING", "250-DSN"})
-        write_line(line);
+    for (const auto* extension : {"PIPELINING", "8BITMIME", "SMTPUTF8", "CHUNKING", "DSN"})
+        if (offers(extension)) write_line(std::string("250-") + extension);
     if (!settings_.peer.empty())
         for (const auto verb : names_of(PeerVerb{})) write_line(fmt::format("250-{}", verb));
     write_line("250 ENHANCEDSTATUSCODES");
@@ -204,6 +205,10 @@ void ServerSession::starttls(std::string_view arguments) {
     if (!arguments.empty()) return error({501, "5.5.4", "Syntax: STARTTLS"});
     reply({220, "2.0.0", "Ready to start TLS"});
     pending_ = StartTls{};
+}
+
+bool ServerSession::offers(std::string_view extension) const {
+    return std::ranges::count(settings_.disabled_extensions, extension) == 0;
 }
 
 bool ServerSession::offers_auth() const {
@@ -232,7 +237,13 @@ void ServerSession::mail(std::string_view arguments) {
     if (transaction_) return error({503, "5.5.1", "A sender is already given; RSET starts again"});
     auto command = parse_mail(arguments, settings_.hostname, !settings_.peer.empty());
     if (!command) return refuse(command.error());
+    if ((command->message.utf8 && !offers("SMTPUTF8")) ||
+        (command->message.dsn_return != DsnReturn::unspecified && !offers("DSN")))
+        return refuse({555, "5.5.4", "That extension is not offered here"});  // RFC 5321 section 4.1.1.11
     transaction_ = Transaction{.message = std::move(command->message), .saw_crlf = crlf_};
+    transaction_->sender_lacked_domain = split_once(arguments, '>').first.find('@') == std::string_view::npos;
+    transaction_->message.listener = settings_.listener;
+    transaction_->message.client_ip = settings_.client.text();
     transaction_->message.trusted = settings_.trusted;
     transaction_->message.user = settings_.user;
     if (settings_.trusted) transaction_->reader.join_doubled_crs();
@@ -253,6 +264,8 @@ void ServerSession::rcpt(std::string_view arguments) {
     // Not counted as an error: the client sends the rest in another transaction (RFC 5321 section 4.5.3.1.10).
     if (transaction_->recipients.size() >= settings_.limits.recipients)
         return reply({452, "4.5.3", fmt::format("Too many recipients; the limit is {}", settings_.limits.recipients)});
+    transaction_->recipient_lacked_domain = split_once(arguments, '>').first.find('@') == std::string_view::npos;
+    if (!offers("DSN") && recipient->notify.given) return refuse({555, "5.5.4", "NOTIFY is not offered here"});
     state_ = State::recipient;
     pending_ = CheckRecipient{&transaction_->recipients.emplace_back(std::move(*recipient)).address};
 }
@@ -279,6 +292,8 @@ void ServerSession::bdat(std::string_view arguments) {
         reset();  // a chunk is missing, so no later one may complete the message
         return error({501, "5.5.4", "Syntax: BDAT size [LAST]"});
     }
+    if (!offers("CHUNKING"))
+        return close({502, "5.5.1", "BDAT is not offered here"});  // or the chunk would be read as commands
     chunk_ = {*size, *size, last};
     state_ = State::chunk;
 }
@@ -366,8 +381,6 @@ Solution ServerSession::submission(std::string id, Time now) const {
     Message& message = solution.message;
     message.id = std::move(id);
     message.received = now;
-    message.listener = settings_.listener;
-    message.client_ip = settings_.client.text();
     message.added_headers = received_header(message) + (transaction_->check.lacks_headers() ? "\r\n" : "");
     return solution;
 }

@@ -24,9 +24,10 @@ struct SessionSettings {
     bool trusted = false;
     ListenerAuth auth = ListenerAuth::none;
     bool auth_without_tls = false;
-    std::string user;         // the authenticated user
-    std::string peer;         // the client's name, if its certificate shows a server of the organisation
-    std::string client_name;  // the forward-confirmed reverse DNS name of an untrusted client
+    std::string user;  // the authenticated user
+    std::string peer;  // the client's name, if its certificate shows a server of the organisation
+    std::vector<std::string> disabled_extensions;  // by their keywords in capitals
+    std::string client_name;                       // the forward-confirmed reverse DNS name of an untrusted client
 };
 
 // Requests between servers of the organisation. Each verb takes a size, and that many bytes follow.
@@ -88,6 +89,9 @@ public:
 
     const std::string& tls() const { return tls_; }
 
+    bool talked_early() const { return talked_early_; }  // it did not wait for the reply to EHLO (RFC 2920 section 3.1)
+    bool sender_lacked_domain() const { return transaction_->sender_lacked_domain; }
+    bool recipient_lacked_domain() const { return transaction_->recipient_lacked_domain; }
     std::string& output() { return output_; }
     bool in_transaction() const { return transaction_.has_value(); }
     bool in_content() const { return state_ == State::data || state_ == State::chunk || state_ == State::payload; }
@@ -113,7 +117,7 @@ private:
         std::vector<Recipient> recipients;
         ContentReader reader;
         ContentCheck check;
-        bool chunked = false;
+        bool chunked = false, sender_lacked_domain = false, recipient_lacked_domain = false;
         bool dropped = false;   // the content is over a limit, and is no longer stored
         bool saw_crlf = false;  // a command of this transaction ended in CRLF
     };
@@ -143,6 +147,7 @@ private:
     void bdat(std::string_view arguments);
     void begin_request(PeerVerb verb, std::string_view size);
     void starttls(std::string_view arguments);
+    bool offers(std::string_view extension) const;
     bool offers_auth() const;
     void auth(std::string_view arguments);
     void on_login_step(LoginExchange::Step step);
@@ -161,7 +166,7 @@ private:
     State state_ = State::command;
     std::string output_, content_;
     std::string greeting_, tls_;
-    bool extended_ = false;
+    bool extended_ = false, talked_early_ = false;
     bool crlf_ = false;  // the last command ended in CRLF
     CommandCounts counts_;
     std::optional<LoginExchange> login_;  // set while an AUTH response is expected

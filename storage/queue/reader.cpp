@@ -74,7 +74,7 @@ SqlView view_with(const std::string& recipients) {
         {{"stage"}, "a.stage"},
         {{"agent"}, "nullif(a.agent, '')"},
         {{"active_since", time}, "a.since"},
-        {{"recipient", list, "Recipients"}, "item.value ->> 'address'", recipients},
+        {{"recipient", list, "Recipients To"}, "item.value ->> 'address'", recipients},
         {{"recipient_domain", list}, "domain_of(item.value ->> 'address')", recipients},
         {.field = {"from_domain"}, .sql = "domain_of(s.sender)", .shown = false},
         {.field = {"origin"}, .sql = "coalesce(nullif(s.user, ''), nullif(s.client_ip, ''), s.source)", .shown = false},

@@ -123,6 +123,7 @@ std::string stored_form(const std::vector<Recipient>& recipients) {
         put("bound_for", recipient.bound_for);
         put("given", recipient.given.text());
         put("tag", recipient.tag);
+        put("marks", recipient.marks);
         put("report", recipient.report);
         put("diverted", recipient.diverted ? "yes" : "");
     }
@@ -154,6 +155,7 @@ std::optional<std::vector<Recipient>> parse_recipients(std::string_view stored) 
                               text("bound_for"),
                               Address::parse(text("given")).value_or(Address{}),
                               text("tag"),
+                              text("marks"),
                               text("report")});
     }
     return recipients;

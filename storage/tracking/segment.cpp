@@ -28,7 +28,7 @@ SqlView make_view(bool indexed) {
         {.field = {"client_ip", text, "SourceIP"}, .sql = "nullif(client_ip, '')", .shortcut = by_party},
         {{"queue"}, "nullif(queue, '')"},
         {{"detail"}, "detail"},
-        {.field = {"recipient", list, "Recipients"},
+        {.field = {"recipient", list, "Recipients To"},
          .sql = "item.value",
          .list = "recipients",
          .shortcut = by_recipient},

@@ -75,6 +75,16 @@ class Health(Check):
         self.serve()
         self.assertTrue(self.problems("remote_deferred")[0]["critical"])
 
+    def test_a_host_that_hangs_after_the_final_dot_is_not_said_to_need_a_retry(self):
+        over = threading.Event()
+        self.addCleanup(over.set)
+        self.relay('[health]\nstall_time = "300ms"', script=lambda step, *_: step == "." and over.wait() and None)
+        given = self.send()
+        problem = eventually(lambda: [p for p in self.problems("stalled") if "whole message" in p["explanation"]], "a stall")[0]
+        self.assertNotIn("queue retry", problem["advice"])
+        self.cli("message", "remove", given)
+        self.assertIn("message restore", self.cause(given, "message_suspended")["advice"])
+
     def test_the_time_for_a_stall_is_a_minute(self):
         self.configure()
         self.assertEqual(self.cli("config", "show")["health"]["stall_time"], "1m")
@@ -245,12 +255,20 @@ class Searches(Check):
         self.drained()
         for command in "why", "track":
             for words in (["Printers"], ["o'neil@example.net", "bob@example.org"], ["127.0.0.2/31"],
-                          ["bob@example.org, o'neil@example.net;"], ["To: Cy <cy@example.org>; bob@example.org"],
+                          ["bob@example.org, o'neil@example.net;"], ["To: Cy <cy@example.org>; ed@example.org"],
+                          ["\u200bcy@example.org\u00a0"], ["SMTP:cy@example.org"], ["MAILTO:cy%40example.org"],
                           ["From: \"O'Neil, Jo\" <O'Neil@example.net>\r\nTo: Bob [mailto:bob@example.org]"]):
                 with self.subTest(command=command, words=words):
                     self.assertEqual(self.ids(command, *words), [wanted])
             self.assertEqual(self.ids(command, "from bob@example.org to o'neil@example.net"), [])
         self.assertIn("from o'neil@example.net to bob@example.org +1", self.run_cli("why", "bob@example.org").stdout)
+
+    def test_a_subject_may_come_with_its_name_or_as_a_reply_and_a_refusal_at_mail_is_found(self):
+        self.relay(entry("rule", name="no", sender="zed@example.net", reject="Not Zed"))
+        wanted = self.send(message=letter("Invoice 1042"))
+        self.assertEqual([self.ids("why", text) for text in ("Subject: Invoice 1042", "RE: Invoice 1042")], [[wanted]] * 2)
+        self.client().expect("MAIL FROM:<zed@example.net>", "550")
+        self.assertIn("Not Zed", self.cause("zed@example.net bob@example.org", "refused")["explanation"])
 
     def test_a_bounce_is_not_shown_as_delivered(self):
         self.relay(script=lambda step, *_: step == "RCPT" and "550 5.1.1 No")

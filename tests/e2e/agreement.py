@@ -176,6 +176,14 @@ class Agreement(WithConsole):
         self.send("team@example.com")
         return slapd.start
 
+    @shows("policy_failed", ("milter", "policy service of rule grey"), saying="clients get 451")
+    def stage_a_policy_service_that_is_down(self):
+        self.serve(*self.sections(entry("rule", name="grey", policy_service=self.hop(up=False).address)))
+        client = self.client()
+        client.expect(f"MAIL FROM:<{SENDER}>", "250")
+        client.expect("RCPT TO:<bob@example.org>", "451")
+        return lambda: (self.reload(*self.sections()), self.send())
+
     @shows("milter_failed", ("milter", "milter scan"), saying="clients get 451")
     def stage_a_milter_that_is_down(self):
         milter = self.milter(up=False)
@@ -235,9 +243,13 @@ class Agreement(WithConsole):
 
         problem = eventually(shown, f"status shows {cause}")
         self.assertIn(advising, problem["advice"])
-        status, printed = self.status_report(), self.run_cli("status")
+
+        def both_forms():
+            report, text = self.status_report(), self.run_cli("status")
+            return text.stdout.startswith(report["headline"]) and (report, text)
+
+        status, printed = eventually(both_forms, "status says the same as text and as JSON")
         self.assertEqual((status["healthy"], printed.returncode), (not critical, int(critical)), printed.stdout)
-        self.assertTrue(printed.stdout.startswith(status["headline"]), printed.stdout)
         self.assertFalse(critical and "flowing" in status["headline"])
 
         if alert:

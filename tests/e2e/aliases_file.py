@@ -3,7 +3,7 @@ import os
 import re
 import unittest
 
-from rig import SENDER, Check, connector, entry, outcomes
+from rig import FAST_RETRY, SENDER, Check, connector, entry, outcomes
 
 
 class Aliases(Check):
@@ -77,9 +77,26 @@ class Aliases(Check):
         self.assertEqual(self.run_cli("sendmail", "-bi").returncode, 0)
         self.assertEqual(self.reached(hop, "bob@example.org"), ["bob@example.org"])
 
+    def test_each_command_runs_once_though_another_is_retried(self):
+        hop = self.start('tickets: "|cat >> one; echo $SENDER,$EXTENSION >> one", ops@example.org,\n'
+                         '  "|test -e again || { touch again; exit 75; }; cat >> two"\n', FAST_RETRY)
+        self.assertEqual(self.reached(hop, "tickets+new"), ["ops@example.org"])
+        self.assertEqual([(self.folder / name).read_text().count("Hello.") for name in ("one", "two")], [1, 1])
+        self.assertTrue((self.folder / "one").read_text().endswith(f"{SENDER},new\n"))
+
+    def test_includes_and_dev_null(self):
+        (self.folder / "staff").write_text("# all of us\nbob@example.org, cy@example.org\n:include:night\n")
+        (self.folder / "night").write_text("di@example.org\n")
+        hop = self.start("all: :include:staff\nnoreply: /dev/null\nboth: /dev/null, ed@example.org\n")
+        self.assertEqual(self.reached(hop, "all"), ["bob@example.org", "cy@example.org", "di@example.org"])
+        self.assertEqual((self.reached(hop, "noreply"), self.reached(hop, "both"), self.inbox()),
+                         ([], ["ed@example.org"], []))
+        for text, complaint in ('"|touch owned"', "command in an included file"), (":include:staff", "includes itself"):
+            (self.folder / "night").write_text(text)
+            self.assertIn(complaint, self.run_cli("config", "check").stderr)
+
     def test_what_cannot_be_delivered_is_named_with_its_line(self):
-        for line in ('tickets: "|/usr/bin/tickets --new"', "tickets: |tickets", "log: /var/log/mail.txt",
-                     "all: :include:/etc/mail/all", "no colon here", "root: a@b@example.org"):
+        for line in ("log: /var/log/mail.txt", "all: :include:missing", "no colon here", "root: a@b@example.org"):
             with self.subTest(line):
                 self.write(f"# staff\nadmin: ops@example.org\n{line}\n")
                 done = self.run_cli("config", "check")
@@ -99,7 +116,7 @@ class SystemAliases(Check):
         super().setUp()
         (self.folder / "etc").mkdir()
         (self.folder / "etc/aliases").write_text('root: ops@example.org\n'
-                                                 'tickets: "|/usr/bin/tickets --new"\n'
+                                                 'tickets: /var/log/tickets\n'
                                                  'audit: /var/log/audit.mail, root\n'
                                                  'root: second@example.org\n')
         self.command[:0] = ["unshare", "--mount", "sh", "-ec",
@@ -110,13 +127,13 @@ class SystemAliases(Check):
         self.assertEqual((done.returncode, re.findall(r"/etc/aliases:(\d)", done.stderr)), (0, ["2", "3", "4"]))
         self.assertEqual(self.cli("config", "show")["aliases_file"], "/etc/aliases")
 
-    def test_a_command_or_a_file_fails_only_its_own_copy(self):
+    def test_a_file_fails_only_its_own_copy(self):
         hop = self.hop()
         self.configure(connector("out", hop), top_level='aliases_file = "/etc/aliases"')
         self.serve()
         client = self.client()
         client.expect(f"MAIL FROM:<{SENDER}>", "250")
-        self.assertIn("names a command", client.expect("RCPT TO:<tickets>", "550 5.2.4"))
+        self.assertIn("names a file", client.expect("RCPT TO:<tickets>", "550 5.2.4"))
         self.send("audit")
         self.assertEqual(outcomes(self.inbox(count=1)[0]), {"audit@relay.example.com": ("failed", "5.2.4")})
         self.drained()

@@ -105,7 +105,7 @@ class MadeAgain(Copying):
         self.assert_arrive_once(subjects)
 
     def test_a_report_and_each_part_of_a_divided_message(self):
-        self.shared = ('[[rule]]\nname = "no"\nrecipient = "c@example.org"\nreject = "No"\n'
+        self.shared = ('[[rule]]\nname = "no"\nrecipient = "c@example.org"\nsubject = "hello"\nreject = "No"\n'
                        '[[rule]]\nname = "mark"\nrecipient = "b@example.org"\nset_header = "X-Mark: b"\n')
         self.begin(takeover_after="2s")
         self.one.send("a@example.org", "b@example.org", "c@example.org", sender="zed@example.net")

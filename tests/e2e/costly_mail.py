@@ -32,9 +32,10 @@ class Content(Bounded):
     def test_unclosed_encoded_words_hide_nothing_from_a_rule(self):
         """At quadratic cost these take minutes."""
         self.relay(PROGRAMS, entry("rule", name="words", subject="invoice", reject="No invoices"))
-        self.send(message=b"Subject: " + folded(b"=?a?q?a", 35_000) + b" invoice\r\n\r\n")
-        self.send(message=multipart(b'Content-Type: a/b; name="' + folded(b"=?a?q?a", 70_000) + b'.exe"\r\n\r\n'))
-        self.assertEqual([outcomes(report)["bob@example.org"][1] for report in self.inbox(count=2)], ["5.7.1"] * 2)
+        for message in (b"Subject: " + folded(b"=?a?q?a", 35_000) + b" invoice\r\n\r\n",
+                        multipart(b'Content-Type: a/b; name="' + folded(b"=?a?q?a", 70_000) + b'.exe"\r\n\r\n')):
+            with self.assertRaisesRegex(AssertionError, "550 5.7.1"):
+                self.send(message=message)
 
     def test_the_samples_keep_their_text_through_a_conversion_or_are_returned(self):
         def texts(data):

@@ -99,8 +99,10 @@ class Servers(SharedSlapd, DirectoryCheck):
         slapd = Slapd(self, person("cy"), person("di"))
         self.serve(slapd.directory())
         self.assertEqual(self.rcpt("cy@example.com"), ACCEPTED)
+        self.server.send_signal(signal.SIGSTOP)  # so that none of its regular checks finds the directory down
         slapd.stop()
         slapd.start()
+        self.server.send_signal(signal.SIGCONT)
         self.assertEqual(self.rcpt("di@example.com"), ACCEPTED)
 
     def test_many_clients_share_a_few_connections(self):

@@ -68,6 +68,7 @@ class InternetMx(Check):
         self.examine()
         self.publish_as_told()
         self.dns.zone["_dmarc.example.com"] = {"TXT": ["v=DMARC1; p=reject"]}
+        self.dns.zone["2.0.0.127.in-addr.arpa"] = {"PTR": ["client.example.net"]}
         self.serve()
         self.send("bob@example.com")
         signed = self.inner.wait()[0].data

@@ -10,7 +10,7 @@ def rule(name="policy", **settings):
 
 class Stopping(Check):
     def test_reject_sends_an_ndr_with_the_text_and_without_the_body(self):
-        hop = self.relay(rule(recipient="example.net", reject="Not to competitors"))
+        hop = self.relay(rule(recipient="example.net", subject="hello", reject="Not to competitors"))
         given = self.send("bob@example.org", "cy@example.net", message=letter(body=b"the-price-list\r\n"))
         [ndr] = self.inbox(count=1)
         self.assertEqual(outcomes(ndr), {"cy@example.net": ("failed", "5.7.1")})
@@ -23,8 +23,9 @@ class Stopping(Check):
 
     def test_a_rule_for_all_mail_spares_the_ndr_and_a_restored_message(self):
         hop = self.relay(rule(reject="Closed"))
-        given = self.send()
-        self.assertEqual(self.inbox(count=1)[0]["Subject"], "Undeliverable: hello")
+        self.assertEqual(self.run_cli("sendmail", "-f", SENDER, "bob@example.org").returncode, 0)
+        self.assertRegex(self.inbox(count=1)[0]["Subject"], "^Undeliverable")
+        given = self.cause("bob@example.org", "failed")["id"]
         self.drained()
         self.assertEqual(hop.mail, [])
         self.cli("message", "restore", given)
@@ -65,7 +66,7 @@ class Stopping(Check):
                          {"archive@example.org": "hello", "bob@example.org": "hello", "cy@example.org": "[seen] hello"})
 
     def test_a_hold_does_not_let_mail_past_a_later_reject(self):
-        hop = self.relay(rule("review", hold="Look first"), rule("ban", recipient="cy@*", reject="Never"))
+        hop = self.relay(rule("review", hold="Look first"), rule("ban", recipient="cy@*", subject="hello", reject="Never"))
         given = self.send("bob@example.org", "cy@example.org")
         self.message(given, status="suspended")
         self.cli("message", "resume", given)
@@ -161,7 +162,7 @@ class Delivery(Check):
         last_place = {parse(mail.data)["Subject"]: place for place, mail in enumerate(hop.wait(12))}
         self.assertEqual(sorted(last_place, key=last_place.get), ["high", "normal", "low"])
 
-    def test_connector_overrides_domains_but_not_a_mailbox(self):
+    def test_connector_overrides_domains_and_mailboxes(self):
         vault = self.hop()
         hop = self.relay(connector("vault", vault, domains=["vault.example"]),
                          rule(subject="secret", connector="vault"))
@@ -169,7 +170,7 @@ class Delivery(Check):
         self.send("cy@example.org")
         self.drained()
         self.assertEqual((vault.recipients(), hop.recipients(), len(self.inbox())),
-                         (["bob@example.org"], ["cy@example.org"], 1))
+                         ([SENDER, "bob@example.org"], ["cy@example.org"], 0))
 
     def test_mail_for_a_disabled_connector_waits_for_it_and_takes_no_other(self):
         vault = self.hop()

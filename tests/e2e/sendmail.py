@@ -91,7 +91,8 @@ class Stopped(SendmailCheck):
         self.cli("queue", "suspend", "out")
         self.sendmail("cy@example.org")
         self.assertEqual(self.listed("message", queue="out")["source"], "sendmail")
-        self.assertRegex(self.sendmail(program="mailq"), r"\n +cy@example.org\n")
+        self.assertRegex(self.sendmail(program="mailq"),
+                         r"\n\w{18}  +\d+ \w{3} \w{3} [ \d]\d \d\d:\d\d:\d\d  \S+@\S+\n +cy@example.org\n")
 
     def test_each_file_is_queued_exactly_once_however_often_the_server_is_killed(self):
         self.serve(connector("out", self.hop(up=False)))

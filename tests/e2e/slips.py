@@ -28,7 +28,8 @@ class Slips(Check):
 
     def test_a_rule_that_ends_all_mail(self):
         everything = entry("rule", name="unfinished", discard=True)
-        self.assertIn("unfinished, which has no condition and so discards all mail", self.complaint(everything))
+        self.assertRegex(self.complaint(everything), "unfinished, which has no condition .* discards all mail")
+        self.assertIn("discards all mail", self.complaint(entry("rule", name="star", sender="*", discard=True)))
         exception = entry("rule", name="wanted", sender="ann@example.com", stop=True)
         self.assertEqual(self.complaint(exception, everything), "")
 

@@ -5,14 +5,18 @@
 #include "admin/arguments.hpp"
 #include "admin/search_text.hpp"
 #include "admin/tokens.hpp"
+#include "categorizer/policy_protocol.hpp"
+#include "categorizer/socketmap_directory.hpp"
 #include "cli/cmdlets.hpp"
 #include "cli/piped_ids.hpp"
 #include "cluster/primary_status.hpp"
 #include "config/config.hpp"
 #include "config/lists.hpp"
 #include "config/syntax_hints.hpp"
+#include "lib/auth/dovecot.hpp"
 #include "lib/auth/users_file.hpp"
 #include "lib/base/json.hpp"
+#include "lib/mail/body_text.hpp"
 #include "lib/mail/headers.hpp"
 #include "lib/mail/reply_kind.hpp"
 #include "lib/mail/reply_pattern.hpp"
@@ -261,7 +265,8 @@ void aliases(std::string_view content) {
         std::string entries;
         for (const auto& entry : directory.entries()) {
             require(directory.find_exactly(entry.address) == &entry, "an alias can be found", entry.address.text());
-            require(!entry.targets.empty(), "an alias leads somewhere", entry.address.text());
+            require(!entry.targets.empty() || entry.keeps_mail() || entry.is_group, "an alias leads somewhere",
+                    entry.address.text());
             entries += '\n' + entry.address.text();
             for (const auto& target : entry.targets) entries += ' ' + target.text();
         }
@@ -299,6 +304,33 @@ void setting(std::string_view written) {
     }
 }
 
+void policy_reply(std::string_view reply) {
+    const auto answer = categorizer::PolicyAnswer::parse(reply);
+    require_printable(answer.status.text + answer.text, "what a policy service says");
+    if (answer.kind == categorizer::PolicyAnswer::Kind::refuse)
+        require(answer.status.code / 100 == 4 || answer.status.code / 100 == 5, "a refusal has a code that refuses");
+}
+
+void socketmap(std::string_view reply) {
+    const auto asked = *Address::parse("ann@example.com");
+    const auto entry =
+        categorizer::SocketmapDirectory::entry_in(reply, asked, {.content = categorizer::MapContent::aliases});
+    if (!entry) return require_printable(entry.error().text, "the complaint about a socketmap");
+    require(!*entry || (*entry)->keeps_mail() || !(*entry)->targets.empty(), "an alias leads somewhere");
+}
+
+void dovecot(std::string_view line) {
+    const auto answer = parse_dovecot_answer(line, "ann");
+    if (!answer || !*answer) return;
+    require(trim(line).starts_with("OK\t"), "only OK is a login", line);
+    require_printable(**answer, "a login");
+}
+
+void words_in_body(std::string_view message) {
+    const auto text = body_text_of([message](const ContentSink& sink) { sink(message); });
+    require(!text || is_utf8(*text), "the text of a body is UTF-8");
+}
+
 }  // namespace
 
 void hosts(std::string_view text) {
@@ -323,15 +355,33 @@ void request(std::string_view body) {
 }
 
 void others(std::string_view input) {
-    static constexpr std::array parsers{
-        Target{"dns", dns},         Target{"quantity", quantity},     Target{"text", text},
-        Target{"ids", piped_ids},   Target{"cmdlet", cmdlet},         Target{"stored", stored_recipients},
-        Target{"aliases", aliases}, Target{"recipients", recipients}, Target{"setting", setting},
-        Target{"rate", rate},       Target{"range", range},           Target{"proxy", proxy},
-        Target{"users", users},     Target{"file", mail_file},        Target{"record", group_record},
-        Target{"transit", transit}, Target{"replication", update},    Target{"monitoring", monitoring},
-        Target{"hosts", hosts},     Target{"defer_on", defer_on},     Target{"request", request},
-        Target{"status", status},   Target{"pasted", pasted}};
+    static constexpr std::array parsers{Target{"dns", dns},
+                                        Target{"quantity", quantity},
+                                        Target{"text", text},
+                                        Target{"ids", piped_ids},
+                                        Target{"cmdlet", cmdlet},
+                                        Target{"stored", stored_recipients},
+                                        Target{"aliases", aliases},
+                                        Target{"recipients", recipients},
+                                        Target{"setting", setting},
+                                        Target{"rate", rate},
+                                        Target{"range", range},
+                                        Target{"proxy", proxy},
+                                        Target{"users", users},
+                                        Target{"file", mail_file},
+                                        Target{"record", group_record},
+                                        Target{"transit", transit},
+                                        Target{"replication", update},
+                                        Target{"monitoring", monitoring},
+                                        Target{"hosts", hosts},
+                                        Target{"defer_on", defer_on},
+                                        Target{"request", request},
+                                        Target{"status", status},
+                                        Target{"pasted", pasted},
+                                        Target{"policy", policy_reply},
+                                        Target{"socketmap", socketmap},
+                                        Target{"dovecot", dovecot},
+                                        Target{"body", words_in_body}};
     const auto [name, rest] = split_once(input, '\n');
     for (const auto& parser : parsers)
         if (parser.name == name) parser.run(rest);

@@ -11,7 +11,7 @@ import { linkTo } from './place.js';
 const endedByRetry = ['connect_failed', 'dns_failed', 'tls_failed', 'auth_failed', 'remote_deferred', 'stalled', 'agent_deferred',
   'directory_unavailable'];
 const endedByReload = ['no_route', 'sandbox', 'agent_running', 'renewal_failed', 'reload_failed', 'config_changed',
-  'notice_failed', 'paced', 'auth_failed', 'milter_failed', 'block_list_failed', 'address_clash'];
+  'notice_failed', 'paced', 'auth_failed', 'milter_failed', 'policy_failed', 'block_list_failed', 'address_clash'];
 
 /** @param {Row} at */
 async function reload(at) {

@@ -30,6 +30,12 @@ class Dns:
         self.servers = [in_background(Datagrams(("127.0.0.1", self.port), self.over_udp)),
                         in_background(Threads(("127.0.0.1", self.port), self.over_tcp))]
 
+    def on_port_53(self):
+        """An address for resolv.conf, which cannot name a port."""
+        address = f"127.53.{self.port >> 8}.{self.port & 255}"
+        self.servers.append(in_background(Datagrams((address, 53), self.over_udp)))
+        return address
+
     def stop(self):
         for server in self.servers:
             server.shutdown()

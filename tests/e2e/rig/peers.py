@@ -1,11 +1,12 @@
 """Debian's own Postfix and Dovecot, on loopback, from the packages that `scripts/install test` unpacks.
 
 Each runs in private mount and process namespaces: its files appear under /usr there and nowhere else, it resolves
-names from files alone, and all its processes end with the first.
+names from files or the test's DNS server alone, and all its processes end with the first.
 """
 import http.server
 import imaplib
 import os
+import re
 import socket
 import subprocess
 import unittest
@@ -40,8 +41,11 @@ class Peer:
         self.folder.chmod(0o755)
         os.chown(self.mail, NOBODY, NOBODY)
 
-    def start(self, command, namespaces=()):
-        (self.folder / "nsswitch.conf").write_text("passwd: files\ngroup: files\nhosts: files\n")
+    def start(self, command, namespaces=(), dns=None):
+        (self.folder / "nsswitch.conf").write_text(f"passwd: files\ngroup: files\nhosts: files{' dns' * bool(dns)}\n")
+        if dns:
+            (self.folder / "resolv.conf").write_text(f"nameserver {dns.on_port_53()}\n")
+            command = f"mount --bind resolv.conf /etc/resolv.conf\n{command}"
         script = f"""
             mount -t overlay overlay -o 'lowerdir={UNPACKED / self.name}/usr:/usr' /usr
             mount --bind nsswitch.conf /etc/nsswitch.conf
@@ -54,7 +58,7 @@ class Peer:
         self.check.addCleanup(process.kill)
 
         def started():
-            assert process.poll() is None, f"{self.name} stopped:\n{self.log()}"
+            assert process.poll() is None and "fatal:" not in self.log(), f"{self.name} stopped:\n{self.log()}"
             return self.answers()
 
         eventually(started, f"{self.name} answers", 3 * TIMEOUT)
@@ -87,13 +91,13 @@ tlsmgr unix - - n - 1 tlsmgr
 postlog unix-dgram n - n - 1 postlogd
 """
 
-    def __init__(self, check, settings=""):
+    def __init__(self, check, settings="", services="", dns=None, postscreen=False):
         super().__init__(check, "postfix")
         check.certificate()
         etc = self.folder / "etc"
         for folder in (etc, self.folder / "queue"):
             folder.mkdir(0o755)
-        (etc / "main.cf").write_text(f"""\
+        lines = re.findall(r"(?m)^((\w+)\s*=.*(?:\n[ \t]+\S.*)*)", re.sub(r"(?m)^\s*#.*\n", "", f"""\
 compatibility_level = 3.6
 myhostname = postfix.example.org
 inet_interfaces = 127.0.0.1
@@ -121,11 +125,14 @@ virtual_mailbox_base = {self.mail}
 virtual_mailbox_maps = inline:{{bob@example.org=bob/}}
 virtual_uid_maps = static:{NOBODY}
 virtual_gid_maps = static:{NOBODY}
-{settings}""")
-        (etc / "master.cf").write_text(f"{self.address} inet n - n - - smtpd\n{self.SERVICES}")
+{settings}"""))
+        # Postfix warns of each key that is set twice, and many warnings block its logger.
+        (etc / "main.cf").write_text("\n".join({key: line for line, key in lines}.values()) + "\n")
+        front = "1 postscreen\nsmtpd pass - - n - - smtpd\ndnsblog unix - - n - 0 dnsblog" if postscreen else "- smtpd"
+        (etc / "master.cf").write_text(f"{self.address} inet n - n - {front}\n{self.SERVICES}{services}")
         for settings in etc.iterdir():
             os.utime(settings, (0, 0))  # Postfix waits for a file that has only just been written
-        self.start(f"/usr/sbin/postfix -c '{etc}' start-fg")
+        self.start(f"/usr/sbin/postfix -c '{etc}' start-fg", dns=dns)
 
     def delivered(self, count=1):
         """Bob's messages, with the line ends that they had on the wire."""
@@ -134,6 +141,19 @@ virtual_gid_maps = static:{NOBODY}
 
         eventually(lambda: len(files()) >= count, f"Postfix delivers {count} message(s)")
         return [path.read_bytes().replace(b"\n", b"\r\n") for path in files()]
+
+
+class Postgrey(Peer):
+    """Lets a triple of client, sender and recipient through one second after it was first seen."""
+
+    def __init__(self, check):
+        super().__init__(check, "postgrey")
+        self.start(f"/usr/sbin/postgrey --inet={self.address} --dbdir={self.mail} --delay=1 --user=nobody "
+                   "--group=nogroup --hostname=postgrey --whitelist-clients=/dev/null --whitelist-recipients=/dev/null")
+
+    def answers(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 class TokenCheck(http.server.BaseHTTPRequestHandler):

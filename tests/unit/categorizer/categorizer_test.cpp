@@ -71,7 +71,7 @@ TEST_CASE("a queue's id leads back to its hop") {
 categorizer::RcptDecision admission(const categorizer::Categorizer& organisation, const std::string& recipient,
                                     const Message& message) {
     categorizer::MessageLookup lookup(*organisation.directory, nullptr, categorizer::LookupMode::cache_only);
-    return admit(lookup, organisation.rewrites, message, address(recipient), noon);
+    return admit(lookup, organisation.rewrites, message, {address(recipient)}, noon);
 }
 
 TEST_CASE("RCPT is refused for unknown recipients, and for strangers who would relay") {

@@ -15,6 +15,12 @@ categorizer::Partition ruled(const std::vector<Rule>& rules, const Solution& sol
     return partition_of(firm, solution);
 }
 
+NetworkSet networks(std::string_view written) {
+    NetworkSet set;
+    set.add(IpNetwork::parse(written).value());
+    return set;
+}
+
 Strings subjects(const categorizer::Partition& partition) {
     Strings all;
     for (const auto& part : partition.parts)
@@ -28,8 +34,8 @@ TEST_CASE("each condition holds or fails, and its negation does the opposite") {
     const auto [conditions, holds] = GENERATE(table<categorizer::Conditions, bool>({
         {{.senders = address_patterns({"far", "home.example"})}, true},
         {{.senders = address_patterns({"far"})}, false},
-        {{.clients = {IpNetwork::parse("192.0.2.0/24").value()}}, true},
-        {{.clients = {IpNetwork::parse("192.0.3.0/24").value()}}, false},
+        {{.clients = networks("192.0.2.0/24")}, true},
+        {{.clients = networks("192.0.3.0/24")}, false},
         {{.listeners = {"Inside"}}, true},
         {{.listeners = {"outside"}}, false},
         {{.headers = {{"x-spam"}}}, true},
@@ -53,14 +59,14 @@ TEST_CASE("each condition holds or fails, and its negation does the opposite") {
 
 TEST_CASE("a rule acts only on the recipients that it matches") {
     const auto [meant, actions, expected] = GENERATE(table<std::string, categorizer::Actions, std::string>({
-        {"far", {.reject = "no"}, "local: ann@home;rejected bob@far;rejected cy@far;"},
+        {"far", {.reject = Status{550, "5.7.1", "no"}}, "local: ann@home;rejected bob@far;rejected cy@far;"},
         {"team@home", {.discard = true}, "out: cy@far;discarded ann@home;discarded bob@far;"},
         {"home", {.discard = true}, "out: bob@far cy@far;discarded ann@home;"},
         {"cy@far", {.hold = "look"}, "local: ann@home;out: bob@far;Submission: cy@far;"},
         {"cy@far", {.redirect = {address("di@far")}}, "local: ann@home;out: bob@far;out: di@far;"},
         {"cy@far", {.redirect = {address("a.lee@home")}}, "local: ann@home;out: bob@far;"},
-        {"*", {.connector = "special"}, "local: ann@home;special: bob@far cy@far;"},
-        {"*", {.connector = "gone"}, "Unreachable: bob@far cy@far;local: ann@home;"},
+        {"*", {.connector = "special"}, "special: ann@home bob@far cy@far;"},
+        {"*", {.connector = "gone"}, "Unreachable: ann@home bob@far cy@far;"},
     }));
     const Rule rule{.when = {.recipients = address_patterns({meant})}, .actions = actions};
     CHECK(summary(ruled({rule}, message_to({"team@home", "cy@far"}))) == expected);
@@ -80,7 +86,8 @@ TEST_CASE("later rules see each branch as the earlier ones left it") {
 }
 
 TEST_CASE("the rejection of a whole message does not show who is in a group") {
-    CHECK(summary(ruled({{.actions = {.reject = "no"}}}, message_to({"team@home"}))) == "rejected team@home;");
+    CHECK(summary(ruled({{.actions = {.reject = Status{550, "5.7.1", "no"}}}}, message_to({"team@home"}))) ==
+          "rejected team@home;");
 }
 
 TEST_CASE("a rule does nothing in audit mode, when off, to a DSN, or for a second time") {

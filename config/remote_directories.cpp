@@ -1,10 +1,17 @@
 // Reads [[directory]].
+#include "categorizer/socketmap_directory.hpp"
 #include "config/parts.hpp"
 
 namespace waypost::config {
 namespace {
 
+using categorizer::DirectoryScope;
 using categorizer::LdapDirectory;
+using categorizer::RemoteDirectory;
+
+constexpr std::string_view ldap_keys =
+    "preset servers base tls ca_file bind_dn password password_file resolve referrals connections page_size filter "
+    "address_attributes member_attributes forward_attributes group_classes";
 
 BOOST_DEFINE_ENUM_CLASS(LdapTls, verify, none)
 
@@ -49,34 +56,52 @@ categorizer::LdapSchema read_schema(Section& section) {
     return schema;
 }
 
+std::shared_ptr<RemoteDirectory> read_ldap(Section& section, Config& config, const categorizer::Directory& directory,
+                                           DirectoryScope scope, KeyLoading keys) {
+    LdapDirectory::Settings settings{std::move(scope), section.require("base", text()),
+                                     read_connection(section, config, keys), read_schema(section)};
+    section.read("resolve", settings.resolve, flag());
+    if (!settings.resolve && section.has("store")) section.fail("store", "has no effect with resolve = false");
+    section.read("cache", settings.cache, duration(0ms));
+    section.read("negative_cache", settings.negative_cache, duration(0ms));
+    for (const auto& domain : directory.domains()) settings.accepted_domains.push_back(domain.name);
+    return std::make_shared<LdapDirectory>(std::move(settings));
+}
+
+std::shared_ptr<RemoteDirectory> read_socketmap(Section& section, const Config& config, DirectoryScope scope) {
+    section.refuse(ldap_keys, "is for LDAP, and cannot go with socketmap");
+    categorizer::SocketmapDirectory::Settings settings{std::move(scope), read_service_address(section, "socketmap"),
+                                                       config.delivery.dns};
+    settings.map = settings.name;
+    section.read("map", settings.map, name());
+    settings.content = section.require("holds", word<categorizer::MapContent>());
+    section.read("timeout", settings.timeout, duration());
+    section.read("cache", settings.cache, duration(0ms));
+    section.read("negative_cache", settings.negative_cache, duration(0ms));
+    return std::make_shared<categorizer::SocketmapDirectory>(std::move(settings));
+}
+
 }  // namespace
 
-void read_ldap(Section& top, Config& config, categorizer::Directory& directory, KeyLoading keys) {
+void read_remote_directories(Section& top, Config& config, categorizer::Directory& directory, KeyLoading keys) {
     TakenNames names;
     const auto read_one = [&](Section& section) {
-        LdapDirectory::Settings settings{unique_name(section, names), section.require("base", text()),
-                                         read_connection(section, config, keys), read_schema(section)};
-        section.read_list("domains", settings.domains, domains());
-        if (section.has("store")) settings.store = read_store(section, config);
-        section.read("resolve", settings.resolve, flag());
-        if (!settings.resolve && section.has("store")) section.fail("store", "has no effect with resolve = false");
-        section.read("cache", settings.cache, duration(0ms));
-        section.read("negative_cache", settings.negative_cache, duration(0ms));
-
-        for (const auto& domain : directory.domains()) settings.accepted_domains.push_back(domain.name);
-
+        DirectoryScope scope{unique_name(section, names)};
+        section.read_list("domains", scope.domains, domains());
+        if (section.has("store")) scope.store = read_store(section, config);
+        if (!section.has("socketmap")) section.refuse("map holds", "has no effect without socketmap");
+        directory.remotes.push_back(section.has("socketmap")
+                                        ? read_socketmap(section, config, std::move(scope))
+                                        : read_ldap(section, config, directory, std::move(scope), keys));
         const auto is_served = [&](const categorizer::AcceptedDomain& domain) {
             return domain.type != categorizer::DomainType::external_relay;
         };
         if (std::ranges::none_of(directory.domains(), is_served) && !top.has("auth"))
             config.warnings.push_back(section.place_of("name") +
                                       " has no effect without an authoritative or internal-relay [[domain]]");
-        directory.ldap.push_back(std::make_shared<LdapDirectory>(std::move(settings)));
     };
     top.each("directory",
-             "name preset servers base tls ca_file bind_dn password password_file domains store resolve referrals "
-             "timeout connections page_size cache negative_cache filter address_attributes member_attributes "
-             "forward_attributes group_classes",
+             fmt::format("name domains store timeout cache negative_cache socketmap map holds {}", ldap_keys),
              read_one);
 }
 

@@ -1,4 +1,4 @@
-#include "lib/auth/secret.hpp"
+#include "lib/base/secret.hpp"
 
 #include <openssl/rand.h>
 

@@ -1,0 +1,54 @@
+// A text file with one entry to a line and # before comments, that a key of the configuration names.
+#pragma once
+
+#include "config/config.hpp"
+#include "config/section.hpp"
+
+namespace waypost::config {
+
+class ListFile {
+public:
+    struct Line {
+        std::size_t number = 0;
+        std::string text;  // without its comment
+        bool indented = false;
+    };
+
+    ListFile(Section& section, std::string_view key)
+        : ListFile(section, key, section.require(key, values::path(section.folder()))) {}
+    ListFile(const Section& section, std::string_view key, Path path) : path_(std::move(path)) {
+        section.load(key, [&] { text_ = read_text_file(path_); });
+        section.findings().sources.emplace_back(path_, text_);
+    }
+
+    const Path& path() const { return path_; }
+    const std::string& text() const { return text_; }
+
+    std::vector<Line> lines() const {
+        std::vector<Line> all;
+        const char line_end = text_.find('\n') == std::string::npos ? '\r' : '\n';
+        std::size_t number = 0;
+        for (std::string_view rest = text_; !rest.empty(); rest = split_once(rest, line_end).second) {
+            auto line = split_once(rest, line_end).first;
+            const bool indented = line.starts_with(' ') || line.starts_with('\t');
+            line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+            ++number;
+            if (!line.empty() && !line.starts_with('#')) all.push_back({number, std::string(line), indented});
+        }
+        return all;
+    }
+
+    std::string format_error(const Line& line, std::string_view word, std::string_view what) const {
+        return fmt::format("{}:{}: \"{}\" {}", path_.string(), line.number, printable(word, 200), what);
+    }
+
+    [[noreturn]] void fail(const Line& line, std::string_view word, std::string_view what) const {
+        throw ConfigError(format_error(line, word, what));
+    }
+
+private:
+    Path path_;
+    std::string text_;
+};
+
+}  // namespace waypost::config
