@@ -110,6 +110,9 @@ Explanation explain_queue(const ApiCall& call, const QueueRecord& queue) {
     } else if (hop && hop->transport->type == DeliveryType::command) {
         problem = "cannot start its command";
         advice = "Check that the program exists, and that the server's user may run it";
+    } else if (hop && hop->transport->type == DeliveryType::graph) {
+        problem = "cannot send through Microsoft Graph";
+        advice = "Check that this server reaches login.microsoftonline.com and graph.microsoft.com by HTTPS; " + probe;
     } else if (hop && hop->transport->type == DeliveryType::http) {
         problem = "cannot post to its HTTP address";
         advice = "Check that the service is up, and the store's `url`, secret and `ca_file`";

@@ -1,5 +1,6 @@
 #include "admin/reply_advice.hpp"
 
+#include "lib/graph/advice.hpp"
 #include "lib/mail/reply_kind.hpp"
 
 namespace waypost::admin {
@@ -12,6 +13,7 @@ std::string advice_on(const ApiCall& call, std::string_view queue, std::string_v
     const auto in_set_up = [](std::string_view remedy) {
         return fmt::format("This is a fault of the set-up, and will not pass by itself. {}", remedy);
     };
+    if (const auto known = graph::advice_on(error); !known.empty()) return std::string(known);
     switch (kind_of_error(error)) {
     case sender_denied:
         return fmt::format("This is about the sender, and not the recipient. {}, or replace it by a [[rewrite]].",

@@ -123,7 +123,7 @@ void look_up(ApiCall& call) {
 void probe(ApiCall& call) {
     if (probe_service(call)) return;
     const auto hop = hop_to_probe(call);
-    if (!hop.transport->speaks_smtp())
+    if (hop.transport->is_store() && !hop.transport->speaks_smtp())
         throw ApiError(400,
                        fmt::format("store {} {}, so there is no host to probe", hop.transport->name,
                                    hop.transport->type == DeliveryType::maildir ? "is a Maildir" : "speaks no SMTP"));

@@ -259,6 +259,10 @@ private:
         const bool is_event = source.contains("event");
         const auto when = is_event ? " " + ago(call_, time_of(source, "time")) : "";
         const auto detail = text_of(source, is_event ? "detail" : "last_error");
+        if (cause == Cause::delivered && detail.starts_with("handed over"))
+            return {fmt::format("It was {}{}.", detail, when),
+                    "That is not yet a delivery. The message trace of Exchange Online has the rest, and its NDRs go to "
+                    "that mailbox's Inbox."};
         if (cause == Cause::delivered)
             return {
                 fmt::format("It was delivered{}: {}", when, detail),

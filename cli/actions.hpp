@@ -70,6 +70,7 @@ int add_user(Invocation& call);
 int remove_user(Invocation& call);
 int list_users(Invocation& call);
 int oauth_login(Invocation& call);
+int make_oauth_certificate(Invocation& call);
 
 // token_actions.cpp
 int create_token(Invocation& call);

@@ -60,7 +60,8 @@ std::vector<Command> setup_commands() {
     return {
         {"init",
          "write a commented configuration",
-         "The kinds are smart-host, microsoft365-certificate, microsoft365-ip, microsoft365-oauth, google, ses, "
+         "The kinds are smart-host, microsoft365, which asks questions and chooses a way, microsoft365-certificate, "
+         "microsoft365-ip, microsoft365-oauth, google, ses, "
          "gateway, internet-mx, and local, which sends nothing on. Each says which options it needs. With --pair it "
          "writes a folder for each of three machines, with certificates and etcd.",
          {{"kind", "KIND", "what the server is for", true},
@@ -70,6 +71,15 @@ std::vector<Command> setup_commands() {
           {"--tenant", "ID", "of Microsoft 365"},
           {"--client-id", "ID", "of the application that is registered there"},
           {"--networks", "LIST", "whose clients may send anywhere, with commas between; without it, only this machine"},
+          {"--devices", "LIST",
+           "microsoft365: named clients as NAME=ADDRESS,ADDRESS,NAME=ADDRESS; they may send only to your domain"},
+          {"--alerts", "ADDRESS", "microsoft365: who is told when mail is stuck"},
+          {"--way", "WAY", "microsoft365: graph, connector, smtp, hve or azure; without it, the next three choose"},
+          {"--port-25", "", "microsoft365: this server has a static address, and may connect to port 25"},
+          {"--internal-only", "", "microsoft365: all mail is for your own domain"},
+          {"--high-volume", "", "microsoft365: there are over 10,000 recipients a day, or over 30 messages a minute"},
+          {"--outside-limit", "N",
+           "microsoft365: this server's share of the tenant's daily limit on outside recipients (2000)"},
           {"--hostname", "NAME", "this server's name in mail (the machine's)"},
           {"--listen", "ADDRESS:PORT", "where it takes mail (port 25 for root, and otherwise 2525)"},
           {"--data-dir", "DIR", "for the queue (/var/lib/waypost for root, and otherwise data)"},
@@ -78,7 +88,8 @@ std::vector<Command> setup_commands() {
           {"--dir", "FOLDER", "for the files of a pair (pair)"},
           {"--force", "", "replace the file, and keep the old one beside it"}},
          {"init microsoft365-ip --host example-com.mail.protection.outlook.com --networks 10.0.0.0/8 --force",
-          "init google --user relay@example.com", "init gateway --domain example.com --host 10.0.0.5",
+          "init microsoft365", "init google --user relay@example.com",
+          "init gateway --domain example.com --host 10.0.0.5",
           "init internet-mx --hostname mx.example.com --domain example.com --host 10.0.0.5 --networks 10.0.0.5",
           "init smart-host --host smtp.example.net --pair a.lan=10.0.0.11,b.lan=10.0.0.12 --witness c.lan=10.0.0.13"},
          init},
@@ -133,6 +144,15 @@ std::vector<Command> setup_commands() {
          {"token remove ann"},
          remove_token},
         {"token list", "list the tokens", "", {}, {"token list"}, list_tokens},
+        {"oauth certificate",
+         "make a key and a certificate with which an application logs in at Entra ID",
+         "It needs no server, and replaces no file. Run by root, it gives the key to the server's user.",
+         {{"--key", "FILE",
+           "for the key with its certificate; the certificate alone goes beside it, as .cer (oauth.pem beside the "
+           "configuration)"},
+          {"--valid", "DURATION", "how long it lasts (3650d)"}},
+         {"oauth certificate"},
+         make_oauth_certificate},
         {"oauth login",
          "sign in at a connector's provider, and store its refresh token",
          "It prints an address to open in a browser, and reads the one at which the browser ends.",

@@ -73,7 +73,7 @@ public:
         check_ports();
         check_permissions();
         check_sendmail();
-        for (const auto& [owner, file] : config_.own_certificates) check_certificate(owner, file);
+        for (const auto& [owner, files] : config_.own_certificates) check_certificate(owner, files);
         for (const auto& listener : config_.receive.listeners)
             if (!listener.for_peers) add(check_relaying(config_, listener));
         check_directories();
@@ -154,8 +154,9 @@ private:
         add(ok, "sendmail", "any user can send");
     }
 
-    void check_certificate(const std::string& owner, const Path& file) {
-        const auto facts = net::CertificateInfo::of(file, config_.hostname);
+    void check_certificate(const std::string& owner, const net::KeyPair& files) {
+        const Path& file = files.certificate;
+        const auto facts = net::CertificateInfo::of(files, config_.hostname);
         const auto left = facts.expires - wall_clock();
         const auto report = [&](CheckResult verdict, std::string_view what) {
             add(verdict, "certificate", fmt::format("{} of {} {}", file.string(), owner, what));
@@ -165,6 +166,7 @@ private:
                                        : ok,
                fmt::format(fmt::runtime(left <= 0s ? "expired {} ago" : "expires in {}"), rough_duration(abs(left))));
         if (owner == "[tls]" && !facts.has_name) report(warning, "does not name " + config_.hostname);
+        if (owner.starts_with("OAuth")) return;  // the provider has been given this very certificate
         if (facts.self_signed) report(warning, "is self-signed, so only those who were given it can verify it");
         if (!facts.self_signed && !facts.has_chain && !owner.starts_with("[organization"))
             report(warning, "has no chain behind it, which most authorities need");
@@ -197,6 +199,14 @@ private:
         }
     }
 
+    bool has_password_for_microsoft(const Transport& transport) const {
+        const auto* account = config_.delivery.account_of(transport);
+        return account != nullptr && !account->oauth() &&
+               std::ranges::any_of(transport.hosts, [](const HostPort& each) {
+                   return each.host.ends_with(".office365.com") || each.host.ends_with(".mx.microsoft");
+               });
+    }
+
     void check_transports() {
         const auto& table = config_.queues.categorizer.table;
         if (table.connectors.empty())
@@ -205,7 +215,12 @@ private:
             if (store->type == DeliveryType::lmtp) try_transport(store->name);
         for (const auto& connector : table.connectors) {
             const auto& name = connector.transport->name;
-            if (connector.enabled && connector.transport->type == DeliveryType::smart_host) try_transport(name);
+            if (connector.enabled && connector.transport->is_relay()) try_transport(name);
+            if (connector.enabled && has_password_for_microsoft(*connector.transport))
+                add(warning, "connector",
+                    name +
+                        " logs in with a password, which Microsoft 365 is turning off; `waypost init microsoft365` "
+                        "sets up OAuth");
             if (connector.enabled && connector.transport->type == DeliveryType::dns)
                 add(ok, "connector",
                     fmt::format("{0} delivers by MX and was not tried; `waypost probe {0}/DOMAIN` tries one domain",
@@ -241,7 +256,10 @@ private:
         });
         if (ready && failures.empty()) return add(ok, "connector", name + " would take mail");
         add(ready ? warning : failed, "connector",
-            fmt::format("{} {}: {}", name, ready ? "would take mail, but not at every address" : "would take no mail",
+            fmt::format("{} {}: {}", name,
+                        ready ? (config_.delivery.graph.contains(name) ? "would take only small mail"
+                                                                       : "would take mail, but not at every address")
+                              : "would take no mail",
                         fmt::join(failures, "; ")));
     }
 

@@ -196,7 +196,7 @@ std::string unmet_sts_requirement(const config::Config& config, const net::DnsAn
     if (std::ranges::none_of(config.receive.listeners, offers_tls)) return "no listener offers TLS";
     const bool has_name = std::ranges::any_of(config.own_certificates, [&](const auto& each) {
         return each.owner.find("[tls") != std::string::npos &&
-               net::CertificateInfo::of(each.file, config.hostname).has_name;
+               net::CertificateInfo::of(each.files, config.hostname).has_name;
     });
     return has_name ? "" : "no certificate under [tls] names " + config.hostname;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/actions.hpp"
+#include "cli/microsoft365.hpp"
 #include "cli/pair.hpp"
 #include "cli/recipes.hpp"
 #include "cli/secret_files.hpp"
@@ -19,7 +20,7 @@ const Recipe& recipe_for(const std::string& kind) {
     const auto found = std::ranges::find(recipes(), lower(kind), &Recipe::kind);
     if (found != recipes().end()) return *found;
     if (lower(kind) == "pair") throw UsageError("a pair can be of any kind; name that, and add --pair and --witness");
-    std::vector<std::string_view> kinds;
+    std::vector<std::string_view> kinds{Microsoft365Setup::kind};
     std::ranges::transform(recipes(), std::back_inserter(kinds), &Recipe::kind);
     throw UsageError(fmt::format("the kind must be one of {}", fmt::join(kinds, ", ")));
 }
@@ -101,7 +102,7 @@ bool needs_secret(const Recipe& recipe, const Invocation& call) {
            (recipe.text.find("{unless_user}") == std::string_view::npos || call.arguments.contains("user"));
 }
 
-int init_pair(const Recipe& recipe, Invocation& call) {
+int init_pair(const Recipe& recipe, const std::optional<Microsoft365Setup>& microsoft, Invocation& call) {
     const PairSetup pair(call);
     call.arguments["hostname"] = pair.first_name();
     // The files are for other machines, so use the package's defaults.
@@ -118,7 +119,13 @@ int init_pair(const Recipe& recipe, Invocation& call) {
         for (const auto& file : first.secret_files)
             copy_file(file, folders.back() / file.filename(), std::filesystem::copy_options::skip_existing);
     }
+    if (microsoft) {
+        microsoft->make_files(folders.front() / "waypost.toml", pair.first_name());
+        if (const auto key = folders.front() / "oauth.pem"; exists(key))
+            copy_file(key, folders.back() / key.filename(), std::filesystem::copy_options::skip_existing);
+    }
     pair.report(call);
+    if (microsoft && !call.as_json) fmt::print("{}", microsoft->steps(folders.front()));
     if (lacks_secret && !call.as_json) fmt::print("First: {}, in the folder waypost of both.\n", recipe.next_step);
     return 0;
 }
@@ -126,14 +133,23 @@ int init_pair(const Recipe& recipe, Invocation& call) {
 }  // namespace
 
 int init(Invocation& call) {
-    const Recipe& recipe = recipe_for(*call.take("kind"));
-    if (call.arguments.contains("pair") || call.arguments.contains("witness") || call.arguments.contains("dir"))
-        return init_pair(recipe, call);
+    const auto kind = lower(*call.take("kind"));
+    const bool is_pair =
+        call.arguments.contains("pair") || call.arguments.contains("witness") || call.arguments.contains("dir");
     const Path file = absolute(call.config_file), old = file.string() + ".old";
     const bool replaces = exists(file);
-    if (replaces && !call.take("force"))
+    if (kind != Microsoft365Setup::kind) recipe_for(kind);
+    if (replaces && !is_pair && !call.take("force"))
         throw CommandError(
             fmt::format("{} exists; --force replaces it, and keeps it as {}", file.string(), old.filename().string()));
+    std::optional<Microsoft365Setup> microsoft;
+    if (kind == Microsoft365Setup::kind) microsoft.emplace(call);
+    for (const auto option : Microsoft365Setup::own_options)
+        if (!microsoft && call.arguments.contains(option))
+            throw UsageError(fmt::format("{} is for the kind microsoft365",
+                                         std::ranges::find(call.command.options, option, &Option::key)->flag));
+    const Recipe recipe = microsoft ? microsoft->recipe() : recipe_for(kind);
+    if (is_pair) return init_pair(recipe, microsoft, call);
     const bool lacks_secret = needs_secret(recipe, call);
     const auto text = fill_in(recipe, call);
     const auto config = config::parse_config(text, file, config::KeyLoading::skip);
@@ -143,7 +159,11 @@ int init(Invocation& call) {
     replace_file(weakly_canonical(file), text, 0644);
     if (is_mx(recipe)) make_secrets(config);
 
-    if (call.as_json) return answer_in_json({{"file", printable(file.string())}, {"kind", recipe.kind}});
+    if (microsoft) microsoft->make_files(file, config.hostname);
+
+    const auto steps = microsoft ? microsoft->steps(file.parent_path()) : "";
+    if (call.as_json)
+        return answer_in_json({{"file", printable(file.string())}, {"kind", recipe.kind}, {"steps", steps}});
     for (const auto& warning : config.warnings) fmt::print(stderr, "waypost: warning: {}\n", printable(warning));
     fmt::print("Wrote {}.\n", printable(file.string()));
     if (config.hostname.find('.') == std::string::npos)
@@ -153,6 +173,7 @@ int init(Invocation& call) {
     if (is_mx(recipe))
         fmt::print(
             "A DKIM key and an SRS secret are beside it. Senders expect STARTTLS, so add a certificate under [tls].\n");
+    fmt::print("{}", steps);
     if (lacks_secret) fmt::print("{}, in that folder, for the server's user alone to read.\n", recipe.next_step);
     fmt::print("Then run `waypost doctor`, and start or restart the server.\n");
     return 0;

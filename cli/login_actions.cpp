@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "cli/actions.hpp"
+#include "cli/secret_files.hpp"
 #include "config/config.hpp"
 #include "lib/auth/users_file.hpp"
 #include "server/privileges.hpp"
@@ -91,6 +92,26 @@ int list_users(Invocation& call) {
         if (!call.as_json) fmt::print("{}\n", login);
     }
     return call.as_json ? answer_in_json(users) : 0;
+}
+
+int make_oauth_certificate(Invocation& call) {
+    const Path file =
+        absolute(Path(call.take("key").value_or((call.config_file.parent_path() / "oauth.pem").string())));
+    const auto span = parse_duration(call.take("valid").value_or("3650d"));
+    if (!span || *span < 1h) throw UsageError("--valid must be a duration of at least an hour, such as 730d");
+    if (file.extension() == ".cer") throw UsageError("--key cannot end in .cer, which is for the certificate alone");
+    for (const auto& each : {file, Path(file).replace_extension(".cer")})
+        if (exists(each)) throw CommandError(fmt::format("{} exists; name another file with --key", each.string()));
+    const Time expires = wall_clock() + *span;
+    const auto key = printable(file.string()),
+               to_upload = printable(write_oauth_certificate(file, "OAuth", expires, call.config_file).string());
+    return print_result(call, {{"key", key}, {"certificate", to_upload}, {"expires", rfc3339(expires)}},
+                        "Wrote {0}, valid until {2}.\nIn the Entra admin center, open App registrations > your "
+                        "application > Certificates & "
+                        "secrets > Upload certificate,\nand choose {1}. Then put this under [connector.oauth], in "
+                        "place of the secret:\n\n"
+                        "certificate = {3}\n",
+                        key, to_upload, rfc3339(expires).substr(0, 10), toml_value(json::string(key)));
 }
 
 int oauth_login(Invocation& call) {

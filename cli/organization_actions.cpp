@@ -1,8 +1,8 @@
 // The commands for an organisation: topology, takeover and the certificate authority.
 #include "cli/actions.hpp"
-#include "cluster/authority.hpp"
 #include "lib/base/ip.hpp"
 #include "lib/mail/address.hpp"
+#include "lib/net/authority.hpp"
 
 namespace waypost::cli {
 namespace {
@@ -88,7 +88,7 @@ Time end_of_validity(Invocation& call, std::string_view usual) {
     return wall_clock() + *span;
 }
 
-int save(const Invocation& call, const net::KeyPair& files, const cluster::PemPair& made, Time expires) {
+int save(const Invocation& call, const net::KeyPair& files, const net::PemPair& made, Time expires) {
     replace_file(files.key, made.key);
     replace_file(files.certificate, made.certificate, 0644);
     const auto certificate = printable(files.certificate.string()), key = printable(files.key.string());
@@ -145,7 +145,7 @@ int create_authority(Invocation& call) {
                            " already has an authority, which every server's certificate depends on");
     const Time expires = end_of_validity(call, "7300d");
     make_folders(absolute(folder));
-    return save(call, files, cluster::make_authority(expires), expires);
+    return save(call, files, net::make_authority(expires), expires);
 }
 
 int issue_certificate(Invocation& call) {
@@ -165,7 +165,7 @@ int issue_certificate(Invocation& call) {
         throw CommandError(fmt::format("{0} has no authority; `waypost ca create --dir {0}` makes one",
                                        shell_word(printable(folder.string()))));
     const Time expires = end_of_validity(call, "730d");
-    return save(call, files_of(folder, names.front()), cluster::issue_certificate(authority, names, expires), expires);
+    return save(call, files_of(folder, names.front()), net::issue_certificate(authority, names, expires), expires);
 }
 
 }  // namespace waypost::cli

@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "cli/output.hpp"
-#include "cluster/authority.hpp"
 #include "lib/mail/address.hpp"
+#include "lib/net/authority.hpp"
 
 namespace waypost::cli {
 namespace {
@@ -73,7 +73,7 @@ PrivateTmp=yes
 WantedBy=multi-user.target
 )";
 
-void write_keys(const cluster::PemPair& made, const Path& folder, const std::string& name) {
+void write_keys(const net::PemPair& made, const Path& folder, const std::string& name) {
     make_folders(folder);
     replace_file(folder / (name + ".key"), made.key);
     replace_file(folder / (name + ".pem"), made.certificate, 0644);
@@ -138,13 +138,13 @@ std::string PairSetup::etcd_unit(const Machine& machine) const {
 // accepts a peer only from an address in the peer's certificate; 127.0.0.1 lets all three be tested on one machine.
 std::vector<Path> PairSetup::write(const std::string& config) const {
     const Time now = wall_clock(), expires = now + std::chrono::days(730);
-    const auto authority = cluster::make_authority(now + std::chrono::days(7300));
+    const auto authority = net::make_authority(now + std::chrono::days(7300));
     write_keys(authority, folder_ / "pki", "ca");
     const net::KeyPair signer{folder_ / "pki/ca.pem", folder_ / "pki/ca.key"};
     for (const auto& machine : machines_) {
         const auto etcd = folder_ / machine.name / "waypost-etcd";
         write_keys(
-            cluster::issue_certificate(signer, {"etcd." + machine.name, machine.address.text(), "127.0.0.1"}, expires),
+            net::issue_certificate(signer, {"etcd." + machine.name, machine.address.text(), "127.0.0.1"}, expires),
             etcd, "etcd");
         replace_file(etcd / "ca.pem", authority.certificate, 0644);
         replace_file(folder_ / machine.name / "waypost-etcd.service", etcd_unit(machine), 0644);
@@ -154,7 +154,7 @@ std::vector<Path> PairSetup::write(const std::string& config) const {
     std::vector<Path> folders;
     for (const auto& server : std::span(machines_).first(server_count)) {
         const auto& own = folders.emplace_back(folder_ / server.name / "waypost");
-        write_keys(cluster::issue_certificate(signer, {server.name}, expires), own, "server");
+        write_keys(net::issue_certificate(signer, {server.name}, expires), own, "server");
         permissions(own, std::filesystem::perms{0755});
         replace_file(own / "ca.pem", authority.certificate, 0644);
         replace_file(own / "waypost.toml",

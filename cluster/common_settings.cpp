@@ -19,8 +19,8 @@ constexpr std::size_t max_named_entries = 50, max_differences = 12;
 // Paths of keys and passwords, source addresses and EHLO names may differ between machines.
 json::value without_local_keys(json::value setting) {
     if (auto* object = setting.if_object()) {
-        for (const auto* key : {"key", "certificate", "ca_file", "password_file", "secret_file", "client_secret_file",
-                                "source_address", "ehlo_name"})
+        for (const auto* key : {"key", "key_password_file", "certificate", "ca_file", "password_file", "secret_file",
+                                "client_secret_file", "source_address", "ehlo_name"})
             object->erase(key);
         for (auto& [key, inner] : *object) inner = without_local_keys(std::move(inner));
     } else if (auto* array = setting.if_array()) {

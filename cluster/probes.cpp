@@ -1,12 +1,14 @@
 #include "cluster/probes.hpp"
 
+#include "delivery/graph_delivery.hpp"
+
 namespace waypost::cluster {
 
 void LinkProber::round(const routing::PathTable& paths) {
     const auto settings = context_.settings();
     auto transports = paths.transports();
     for (const auto& connector : settings->connectors)
-        if (connector->type == DeliveryType::smart_host) transports.emplace(connector->name, connector);
+        if (connector->is_relay()) transports.emplace(connector->name, connector);
 
     std::vector<LinkMonitor::Observation> observations;
     observations.reserve(transports.size());
@@ -39,10 +41,18 @@ void LinkProber::round(const routing::PathTable& paths) {
 
 // A probe repeats the envelope at which deliveries failed. A peer always gets one, since it greets even while draining.
 void LinkProber::probe(const Settings& settings, const Transport& transport, const std::optional<Envelope>& failed_at) {
-    const auto answer = transport.is_peer() ? delivery::probe_envelope(settings.delivery, transport, {},
-                                                                       routing::TransitMetadata{}.text())
-                        : failed_at         ? delivery::probe_envelope(settings.delivery, transport, *failed_at)
-                                            : delivery::probe_greeting(settings.delivery, transport);
+    const auto by_graph = [&] {
+        Result<Done> answer = Done{};
+        delivery::probe_graph(settings.delivery.graph.at(transport.name), [&](const delivery::ProbeStep& step) {
+            if (!step.ok && step.stage != "draft") answer = Error{step.detail};
+        });
+        return answer;
+    };
+    const auto answer = transport.type == DeliveryType::graph ? by_graph()
+                        : transport.is_peer() ? delivery::probe_envelope(settings.delivery, transport, {},
+                                                                         routing::TransitMetadata{}.text())
+                        : failed_at           ? delivery::probe_envelope(settings.delivery, transport, *failed_at)
+                                              : delivery::probe_greeting(settings.delivery, transport);
     log::debug(log::delivery, "probe of {}: {}", transport.name, answer ? "it answers" : answer.error().text);
     if (!context_.state.with(
             [&](ClusterState& known) { return known.link_monitor.probed(transport.name, answer, wall_clock()); }))

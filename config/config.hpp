@@ -68,7 +68,7 @@ struct Config {
     // For `waypost doctor`.
     struct Certificate {
         std::string owner;
-        Path file;
+        net::KeyPair files;
     };
     std::vector<Certificate> own_certificates;
     std::vector<Path> secret_files;

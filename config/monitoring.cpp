@@ -57,7 +57,7 @@ void read_alerts(Section& section, Config& config) {
 
 void read_monitoring(Section& top, Config& config, KeyLoading keys) {
     if (top.has("console"))
-        top.table("console", "address names certificate key",
+        top.table("console", "address names certificate key key_password key_password_file",
                   [&](Section& section) { read_console(section, config, keys); });
     TakenNames names;
     top.each("webhook", "name url secret secret_file events ca_file timeout",

@@ -129,7 +129,7 @@ void read_membership(Section& section, Config& config, KeyLoading keys, const Ho
         config.delivery.own_tls[""] =
             make_tls(section, {own}, [ca_file, own] { return net::TlsContext::mutual(ca_file, own); });
     if (keys == KeyLoading::all) {
-        if (!net::CertificateInfo::of(own.certificate, settings.topology.server).has_name)
+        if (!net::CertificateInfo::of(own, settings.topology.server).has_name)
             section.fail("certificate",
                          fmt::format("does not name {}, so no other server would accept it", settings.topology.server));
         const auto tls = config.delivery.own_tls.at("")->current();
@@ -157,7 +157,8 @@ void read_membership(Section& section, Config& config, KeyLoading keys, const Ho
     if (section.has("preferred_master"))
         settings.preferred_master =
             read_members(section, "preferred_master", settings.topology, settings.topology.group).front();
-    section.table("etcd", "endpoints ca_file certificate key user password password_file lease",
+    section.table("etcd",
+                  "endpoints ca_file certificate key key_password key_password_file user password password_file lease",
                   [&](Section& etcd) { read_etcd(etcd, config, keys, ca_file, own); });
     if (!settings.has_etcd() && !settings.other_members().empty())
         section.fail("etcd",
@@ -230,7 +231,8 @@ void read_organization(Section& top, Config& config, KeyLoading keys) {
     topology.to_peers.retry.message_interval = std::min<Duration>(config.queues.retry.message_interval, 5s);
     if (!topology.is_alone())
         top.table(
-            "organization", "ca_file certificate key listen protocol_log preferred_master etcd shadow",
+            "organization",
+            "ca_file certificate key key_password key_password_file listen protocol_log preferred_master etcd shadow",
             [&](Section& section) { read_membership(section, config, keys, topology.find(topology.server)->address); });
 
     auto names = reserved_queue_names();

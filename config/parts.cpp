@@ -51,12 +51,11 @@ Secret read_signing_secret(Section& section, Config& config, KeyLoading keys) {
 
 net::KeyPair read_key_pair(Section& section, Config& config, std::string owner) {
     const auto certificate = section.require("certificate", path(section.folder()));
-    if (const auto ending = lower(certificate.extension().native()); ending == ".pfx" || ending == ".p12")
-        section.fail("certificate",
-                     "must be a PEM file, not PFX; `openssl pkcs12 -in FILE.pfx -noenc -out FILE.pem` converts it");
-    config.own_certificates.push_back({std::move(owner), certificate});
-    return {certificate,
-            config.secret_files.emplace_back(section.find("key", path(section.folder())).value_or(certificate))};
+    const net::KeyPair pair{certificate, section.find("key", path(section.folder())).value_or(certificate),
+                            read_secret_key(section, config, "key_password", KeyLoading::skip)};
+    config.secret_files.push_back(pair.key);
+    config.own_certificates.push_back({std::move(owner), pair});
+    return pair;
 }
 
 std::shared_ptr<net::RenewingTls> make_tls(const Section& section, std::vector<net::KeyPair> pairs,

@@ -21,7 +21,7 @@ void read_certificates(Section& section, Config& config, KeyLoading keys) {
             config.receive.certificate = make_tls(own, pairs, [pairs] { return net::TlsContext::for_server(pairs); });
     };
     add(section);
-    section.each("sni", "certificate key", add);
+    section.each("sni", "certificate key key_password key_password_file", add);
 }
 
 void read_tls(Section& section, receive::ListenerConfig& listener, bool has_certificate) {
@@ -87,7 +87,7 @@ receive::ListenerConfig read_listener(const Section& top, Section& section, Conf
 }  // namespace
 
 void read_receiving(Section& top, Config& config, KeyLoading keys) {
-    top.table("tls", "certificate key sni", [&](Section& section) {
+    top.table("tls", "certificate key key_password key_password_file sni", [&](Section& section) {
         if (section.has("certificate") || section.has("key") || section.has("sni"))
             read_certificates(section, config, keys);
     });

@@ -1,5 +1,7 @@
 // Reads [[directory]].
+#include "categorizer/entra_directory.hpp"
 #include "categorizer/socketmap_directory.hpp"
+#include "config/oauth.hpp"
 #include "config/parts.hpp"
 
 namespace waypost::config {
@@ -10,7 +12,7 @@ using categorizer::LdapDirectory;
 using categorizer::RemoteDirectory;
 
 constexpr std::string_view ldap_keys =
-    "preset servers base tls ca_file bind_dn password password_file resolve referrals connections page_size filter "
+    "servers base tls bind_dn password password_file referrals connections page_size filter "
     "address_attributes member_attributes forward_attributes group_classes";
 
 BOOST_DEFINE_ENUM_CLASS(LdapTls, verify, none)
@@ -69,7 +71,7 @@ std::shared_ptr<RemoteDirectory> read_ldap(Section& section, Config& config, con
 }
 
 std::shared_ptr<RemoteDirectory> read_socketmap(Section& section, const Config& config, DirectoryScope scope) {
-    section.refuse(ldap_keys, "is for LDAP, and cannot go with socketmap");
+    section.refuse(fmt::format("preset ca_file resolve {}", ldap_keys), "cannot go with socketmap");
     categorizer::SocketmapDirectory::Settings settings{std::move(scope), read_service_address(section, "socketmap"),
                                                        config.delivery.dns};
     settings.map = settings.name;
@@ -81,6 +83,22 @@ std::shared_ptr<RemoteDirectory> read_socketmap(Section& section, const Config& 
     return std::make_shared<categorizer::SocketmapDirectory>(std::move(settings));
 }
 
+std::shared_ptr<RemoteDirectory> read_entra(Section& section, Config& config, DirectoryScope scope, KeyLoading keys) {
+    section.refuse(fmt::format("store cache negative_cache {}", ldap_keys), "has no effect with Entra ID");
+    section.require("preset", text());
+    const auto name = scope.name;
+    categorizer::EntraDirectory::Settings settings{
+        std::move(scope), read_graph_endpoint(section, config, {.connector = "directory " + name}, keys),
+        config.folder.directory_copies() / (name + ".json")};
+    if (settings.endpoint.account->oauth()->grant != OauthGrant::client_credentials)
+        section.fail("preset", "needs [directory.oauth] with a certificate or a client secret");
+    settings.endpoint.timeout = 30s;
+    section.read("timeout", settings.endpoint.timeout, duration());
+    section.read("refresh", settings.refresh, duration(1s));
+    section.read("resolve", settings.resolve, flag());
+    return std::make_shared<categorizer::EntraDirectory>(std::move(settings));
+}
+
 }  // namespace
 
 void read_remote_directories(Section& top, Config& config, categorizer::Directory& directory, KeyLoading keys) {
@@ -90,9 +108,11 @@ void read_remote_directories(Section& top, Config& config, categorizer::Director
         section.read_list("domains", scope.domains, domains());
         if (section.has("store")) scope.store = read_store(section, config);
         if (!section.has("socketmap")) section.refuse("map holds", "has no effect without socketmap");
-        directory.remotes.push_back(section.has("socketmap")
-                                        ? read_socketmap(section, config, std::move(scope))
-                                        : read_ldap(section, config, directory, std::move(scope), keys));
+        const bool is_entra = section.texts_of("preset") == std::vector<std::string>{"entra"};
+        if (!is_entra) section.refuse("api_url oauth refresh", "needs preset = \"entra\"");
+        directory.remotes.push_back(section.has("socketmap") ? read_socketmap(section, config, std::move(scope))
+                                    : is_entra               ? read_entra(section, config, std::move(scope), keys)
+                                               : read_ldap(section, config, directory, std::move(scope), keys));
         const auto is_served = [&](const categorizer::AcceptedDomain& domain) {
             return domain.type != categorizer::DomainType::external_relay;
         };
@@ -101,7 +121,9 @@ void read_remote_directories(Section& top, Config& config, categorizer::Director
                                       " has no effect without an authoritative or internal-relay [[domain]]");
     };
     top.each("directory",
-             fmt::format("name domains store timeout cache negative_cache socketmap map holds {}", ldap_keys),
+             fmt::format("name domains store timeout cache negative_cache preset ca_file resolve socketmap map holds "
+                         "api_url oauth refresh {}",
+                         ldap_keys),
              read_one);
 }
 

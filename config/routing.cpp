@@ -1,4 +1,5 @@
 // Reads stores and connectors, and the retry, timeout and DNS settings that they start from.
+#include "config/presets.hpp"
 #include "config/smart_host.hpp"
 #include "delivery/command_store.hpp"
 #include "lib/http/url.hpp"
@@ -85,8 +86,11 @@ public:
     routing::Connector connector(Section& section) {
         auto transport = make_transport(section);
         routing::Connector result{transport};
-        read_preset(section, *transport);
+        const bool is_internal = read_preset(section, *transport, result);
         section.read_list("domains", result.domains, domains());
+        if (is_internal && std::ranges::count(result.domains, "*", &routing::DomainPattern::text) > 0)
+            section.fail("domains", "must list your own domains, since High Volume Email delivers to no other");
+        if (is_internal) internal_only_.insert(transport->name);
         if (!section.has("domains")) section.fail("domains", "is missing; [\"*\"] stands for every domain");
         section.read_some("senders", result.senders, addresses());
         section.read("cost", result.cost, number(0));
@@ -94,7 +98,8 @@ public:
         section.read_list("smart_hosts", transport->hosts, host(transport->port));
         if (section.has("smart_hosts") && transport->hosts.empty())
             section.fail("smart_hosts", "is empty; to deliver by MX, leave the key out");
-        transport->type = transport->hosts.empty() ? DeliveryType::dns : DeliveryType::smart_host;
+        if (transport->type != DeliveryType::graph)
+            transport->type = transport->hosts.empty() ? DeliveryType::dns : DeliveryType::smart_host;
         section.read("max_message_size", result.max_message_size, size());
         section.read("enabled", result.enabled, flag());
         if (section.has("advertise")) section.read("advertise", result.advertised, flag());
@@ -104,8 +109,30 @@ public:
             !transport->hosts.empty() && (section.has("preset") || section.has("user") || section.has("certificate"));
         read_by_mx(section, config_, *transport);
         read_outgoing_tls(section, config_, *transport, keys_);
+        read_graph(section, config_, *transport);
         for (const auto& smart_host : transport->hosts) warn_about(section, *transport, smart_host);
+        transport->overflow = section.find("overflow", name()).value_or("");
+        if (section.has("overflow") && !transport->has_rates())
+            section.fail("overflow", "needs a message_rate or a recipient_rate");
+        if (section.has("overflow")) overflows_.emplace_back(transport, section.place_of("overflow"));
         return result;
+    }
+
+    // Call once all connectors have been read.
+    void check_overflows() const {
+        for (const auto& [transport, place] : overflows_) {
+            const auto* other = config_.queues.categorizer.table.connector(transport->overflow);
+            const auto* fault =
+                other == nullptr                      ? "is no connector"
+                : !other->transport->overflow.empty() ? "has an overflow itself"
+                : internal_only_.contains(other->transport->name) &&
+                        std::ranges::count(config_.queues.categorizer.table.connector(transport->name)->domains, "*",
+                                           &routing::DomainPattern::text) > 0
+                    ? "delivers only within your organisation"
+                    : nullptr;
+            if (fault != nullptr)
+                throw ConfigError(fmt::format("{} names {}, which {}", place, transport->overflow, fault));
+        }
     }
 
 private:
@@ -179,6 +206,8 @@ private:
     KeyLoading keys_;
     Timeouts timeouts_;
     TakenNames names_ = reserved_queue_names();
+    std::set<std::string> internal_only_;
+    std::vector<std::pair<std::shared_ptr<const Transport>, std::string>> overflows_;  // with the key's place
 };
 
 }  // namespace
@@ -197,10 +226,12 @@ void read_routing(Section& top, Config& config, KeyLoading keys) {
     const std::string shared = " max_connections tls ca_file eight_bit defer_on protocol_log retry timeouts";
     top.each("store", "name maildir lmtp drop command url secret secret_file max_recipients" + shared,
              [&](Section& section) { table.stores.push_back(reader.store(section)); });
-    top.each("connector",
-             fmt::format("name domains senders cost smart_hosts port max_message_size enabled advertise {} {}{}",
-                         smart_host_keys, by_mx_keys, shared),
-             [&](Section& section) { table.connectors.add(reader.connector(section)); });
+    top.each(
+        "connector",
+        fmt::format("name domains senders cost smart_hosts port max_message_size enabled advertise overflow {} {} {}{}",
+                    smart_host_keys, graph_keys, by_mx_keys, shared),
+        [&](Section& section) { table.connectors.add(reader.connector(section)); });
+    reader.check_overflows();
 }
 
 }  // namespace waypost::config

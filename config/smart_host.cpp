@@ -1,116 +1,14 @@
 #include "config/smart_host.hpp"
 
+#include "config/oauth.hpp"
+#include "lib/http/url.hpp"
+
 namespace waypost::config {
 namespace {
-
-enum class Preset { microsoft365, microsoft365_connector, google, google_relay, ses, internet };
-constexpr auto names_of(Preset) {
-    return words("microsoft365", "microsoft365-connector", "google", "google-relay", "ses", "internet");
-}
-
-struct Provider {
-    std::string_view host;  // empty if it differs by customer or region
-    std::uint16_t port = 587;
-    bool needs_login = false;
-    std::size_t connections = 10, recipients = 0;
-    Rate message_rate, recipient_rate;
-    std::vector<std::string> defer_on;
-    std::vector<std::string> sender_limits;
-};
-
-// These codes mean that the tenant is over a limit or blocked, or that this server is banned or not recognised.
-std::vector<std::string> with_microsoft_codes(std::vector<std::string> replies) {
-    replies.insert(replies.end(), {"5.7.232", "5.7.233", "5.7.705", "5.7.708", "5.7.606-649", "5.7.68"});
-    return replies;
-}
-
-Provider provider_of(Preset preset) {
-    switch (preset) {
-    case Preset::microsoft365:
-        return {.host = "smtp.office365.com",
-                .needs_login = true,
-                .connections = 3,
-                .recipients = 500,
-                .message_rate = {30, 1min},
-                .recipient_rate = {10'000, 24h},
-                .defer_on = with_microsoft_codes(
-                    {"QuotaExceeded", "432 4.3.2", "5.1.90", "5.7.30", "Sender throttled", "bad outbound sender"})};
-    case Preset::microsoft365_connector:
-        return {
-            .port = 25, .connections = 20, .recipients = 500, .defer_on = with_microsoft_codes({"5.7.64", "4.7.500"})};
-    case Preset::google:
-        return {.host = "smtp.gmail.com",
-                .needs_login = true,
-                .connections = 3,
-                .recipients = 100,
-                .recipient_rate = {2000, 24h},
-                .defer_on = {"550 5.4.5", "552 5.4.5"}};
-    case Preset::google_relay:
-        return {.host = "smtp-relay.gmail.com",
-                .recipients = 100,
-                .defer_on = {"550 5.4.5", "SMTP relay limit exceeded", "relay sending limit exceeded",
-                             "Invalid credentials for relay", "Mail relay denied"},
-                .sender_limits = {"limit exceeded for user"}};
-    case Preset::ses:
-    case Preset::internet: break;
-    }
-    return {.needs_login = true,
-            .recipients = 50,
-            .defer_on = {"Throttling failure", "Sending paused", "not authorized to perform"}};
-}
-
-BOOST_DEFINE_ENUM_CLASS(OauthProvider, microsoft, google)
-
-ValueType<std::string> https_url() {
-    const auto parse = [](const std::string& text) {
-        return istarts_with(text, "https://") && printable(text) == text ? std::optional(text) : std::nullopt;
-    };
-    return from_text<std::string>("a URL that begins with https://", parse, std::identity{});
-}
 
 ValueType<Ip> ip() {
     return from_text<Ip>(
         "an IP address of this machine", [](std::string_view text) { return Ip::parse(trim(text)); }, &Ip::text);
-}
-
-void set_provider_defaults(Section& section, OauthSettings& oauth, OauthProvider provider) {
-    if (provider == OauthProvider::google) {
-        oauth.token_url = "https://oauth2.googleapis.com/token";
-        oauth.authorize_url = "https://accounts.google.com/o/oauth2/v2/auth";
-        oauth.scope = "https://mail.google.com/";
-        return;
-    }
-    const auto base = "https://login.microsoftonline.com/" + section.require("tenant", name());
-    oauth.token_url = base + "/oauth2/v2.0/token";
-    oauth.authorize_url = base + "/oauth2/v2.0/authorize";
-    oauth.scope = oauth.grant == OauthGrant::client_credentials ? "https://outlook.office365.com/.default"
-                                                                : "https://outlook.office.com/SMTP.Send offline_access";
-}
-
-void read_oauth(Section& section, Config& config, OauthSettings& oauth, KeyLoading keys) {
-    const auto provider = section.require("provider", word<OauthProvider>());
-    oauth.client_secret = read_secret_key(section, config, "client_secret", keys);
-    if (provider == OauthProvider::microsoft && oauth.client_secret) oauth.grant = OauthGrant::client_credentials;
-    if (section.has("service_account_file")) oauth.grant = OauthGrant::service_account;
-    section.read("grant", oauth.grant, word<OauthGrant>());
-    set_provider_defaults(section, oauth, provider);
-    section.read("token_url", oauth.token_url, https_url());
-    section.read("scope", oauth.scope, text());
-    oauth.ca_file = section.find("ca_file", path(section.folder())).value_or("");
-    if (oauth.grant == OauthGrant::service_account) {
-        oauth.service_account_file = section.require("service_account_file", path(section.folder()));
-        config.secret_files.push_back(oauth.service_account_file);
-        if (keys == KeyLoading::all)
-            section.load("service_account_file", [&] { service_account_assertion(oauth, wall_clock()); });
-        return;
-    }
-    oauth.client_id = section.require("client_id", text());
-    if (oauth.grant == OauthGrant::client_credentials && !oauth.client_secret)
-        section.fail("client_secret_file", "or client_secret must be given for client_credentials");
-    if (oauth.grant != OauthGrant::refresh_token) return;
-    section.read("authorize_url", oauth.authorize_url, https_url());
-    section.read("redirect_uri", oauth.redirect_uri, text());
-    oauth.refresh_token_file = config.folder.oauth() / oauth.connector;
 }
 
 void read_login(Section& section, Config& config, Transport& transport, KeyLoading keys) {
@@ -118,6 +16,8 @@ void read_login(Section& section, Config& config, Transport& transport, KeyLoadi
     const auto user = std::string(trim(section.find("user", text()).value_or("")));
     if ((password ? 1 : 0) + (section.has("oauth") ? 1 : 0) != (user.empty() ? 0 : 1))
         section.fail("user", "goes with one of password_file, password and [connector.oauth]");
+    if (transport.type == DeliveryType::graph && password)
+        section.fail("user", "needs [connector.oauth], since Graph takes no password");
     if (user.empty() && section.has("secret_expires")) section.fail("secret_expires", "needs a login");
     if (user.empty()) return;
     if (const auto end = section.find("secret_expires",
@@ -134,14 +34,12 @@ void read_login(Section& section, Config& config, Transport& transport, KeyLoadi
     auto& account = config.delivery.accounts[transport.name];
     if (password) account = std::make_shared<SmartHostAccount>(user, password);
     if (password) return;
-    section.table("oauth",
-                  "provider grant tenant client_id client_secret client_secret_file service_account_file scope "
-                  "token_url authorize_url redirect_uri ca_file",
-                  [&](Section& inner) {
-                      OauthSettings oauth{.connector = transport.name, .user = user};
-                      read_oauth(inner, config, oauth, keys);
-                      account = std::make_shared<SmartHostAccount>(oauth);
-                  });
+    const bool by_graph = transport.type == DeliveryType::graph;
+    auto* const graph = by_graph ? &config.delivery.graph[transport.name] : nullptr;
+    if (by_graph)
+        graph->endpoint = read_graph_endpoint(section, config, {.connector = transport.name, .user = user}, keys);
+    account = by_graph ? graph->endpoint.account
+                       : read_oauth_account(section, config, {.connector = transport.name, .user = user}, keys);
 }
 
 void read_host_checks(Section& section, Transport& transport) {
@@ -164,31 +62,29 @@ void read_host_checks(Section& section, Transport& transport) {
 
 }  // namespace
 
-void read_preset(Section& section, Transport& transport) {
-    if (section.has("user")) transport.tls = TlsPolicy::verify;
-    const auto preset = section.find("preset", word<Preset>());
-    if (!preset) return;
-    if (preset == Preset::internet) {
-        if (section.has("smart_hosts")) section.fail("smart_hosts", "cannot go with this preset, which delivers by MX");
-        transport.private_addresses = false;
-        return;
+void read_graph(Section& section, Config& config, Transport& transport) {
+    if (transport.type != DeliveryType::graph)
+        return section.refuse(graph_keys, "needs preset = \"microsoft365-graph\"");
+    section.refuse(
+        "smart_hosts port tls certificate key source_address ehlo_name insecure_login lookup_mx tls_name tls_min "
+        "tls_ciphers "
+        "eight_bit defer_on protocol_log",
+        "is for SMTP, and has no effect with Graph");
+    auto& graph = config.delivery.graph.at(transport.name);
+    graph.user = section.require("user", address());
+    graph.drafts = config.folder.graph_drafts() / transport.name;
+    graph.endpoint.timeout = transport.timeouts.data_block;
+    section.read_some("send_as", graph.send_as, addresses());
+    if (section.texts_of("keep_sent") == std::vector<std::string>{"forever"}) {
+        section.require("keep_sent", text());
+        graph.keep_sent.reset();
+    } else {
+        section.read("keep_sent", *graph.keep_sent, duration(1s));
     }
-    const auto provider = provider_of(*preset);
-    if (provider.host.empty() && !section.has("smart_hosts"))
-        section.fail("smart_hosts", "is missing; with this preset the host differs by customer or region");
-    if (provider.needs_login && !section.has("user")) section.fail("user", "is missing; this preset needs a login");
-    transport.port = provider.port;
-    section.read("port", transport.port, number(1, UINT16_MAX));
-    transport.hosts = {{std::string(provider.host), transport.port}};
-    transport.tls = TlsPolicy::verify;
-    transport.max_connections = provider.connections;
-    transport.message_rate = provider.message_rate;
-    transport.recipient_rate = provider.recipient_rate;
-    transport.max_recipients = provider.recipients;
-    transport.defer_on = provider.defer_on;
-    transport.sender_limits = provider.sender_limits;
-    // A provider's mailbox may send only as itself, so DSNs cannot use the null sender.
-    if (provider.needs_login) transport.dsn_sender = Address::parse(trim(section.require("user", text())));
+    if (transport.max_recipients > 500) section.fail("max_recipients", "is at most 500 with Graph");
+    transport.hosts.clear();
+    transport.url = graph.endpoint.url;
+    transport.url_host = host_in_url(transport.url);
 }
 
 void read_identity(Section& section, Config& config, Transport& transport, KeyLoading keys) {

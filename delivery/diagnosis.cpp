@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "delivery/connection.hpp"
+#include "delivery/graph_delivery.hpp"
 #include "delivery/tls_requirements.hpp"
+#include "lib/graph/advice.hpp"
 
 namespace waypost::delivery {
 namespace {
@@ -144,7 +146,13 @@ DnsWalk walk_dns(const Settings& settings, const NextHop& hop) {
 }
 
 bool probe(const Settings& settings, const NextHop& hop, bool with_mail,
-           const std::function<void(const ProbeStep&)>& on_step) {
+           const std::function<void(const ProbeStep&)>& report) {
+    const std::function on_step = [&](const ProbeStep& step) {
+        const auto advice = step.ok ? "" : graph::advice_on(step.detail);
+        report({step.host, step.stage, step.ok,
+                advice.empty() ? step.detail : fmt::format("{} ({})", advice, step.detail)});
+    };
+    if (hop.transport->type == DeliveryType::graph) return probe_graph(settings.graph.at(hop.transport->name), on_step);
     auto transport = std::make_shared<Transport>(*hop.transport);
     for (auto* timeout : {&transport->timeouts.connect, &transport->timeouts.command})
         *timeout = std::min(*timeout, probe_timeout);

@@ -24,7 +24,7 @@ DnsWalk walk_dns(const Settings& settings, const NextHop& hop);
 
 struct ProbeStep {
     std::string host;
-    std::string stage;  // dns, policy, connect, banner, ehlo, tls, login, mail or ready
+    std::string stage;  // dns, policy, connect, banner, ehlo, tls, login, mail, draft or ready
     bool ok = true;
     std::string detail;
 };
@@ -32,6 +32,6 @@ struct ProbeStep {
 // Tries each host until it is ready for MAIL, or with `with_mail` through that command. It sends no message. Returns
 // whether any host got so far.
 bool probe(const Settings& settings, const NextHop& hop, bool with_mail,
-           const std::function<void(const ProbeStep&)>& on_step);
+           const std::function<void(const ProbeStep&)>& report);
 
 }  // namespace waypost::delivery

@@ -2,6 +2,7 @@
 
 #include "delivery/command_store.hpp"
 #include "delivery/data_encoder.hpp"
+#include "delivery/graph_delivery.hpp"
 #include "delivery/http_store.hpp"
 #include "delivery/mail_hosts.hpp"
 #include "delivery/maildir.hpp"
@@ -57,6 +58,7 @@ Dispatcher::Dispatcher(std::shared_ptr<const Settings> settings, net::NetworkThr
       to_engine_(std::move(to_engine)),
       settings_(std::move(settings)),
       to_folders_(std::move(to_folders)),
+      graph_mailboxes_(std::make_unique<GraphMailboxes>()),
       client_state_(std::make_unique<SmtpClientState>(bodies, protocol_trace, stopping_)) {}
 
 Dispatcher::~Dispatcher() = default;
@@ -104,6 +106,7 @@ queues::DeliveryResult Dispatcher::run(const BlockingDelivery& job) {
     case DeliveryType::folders: return to_folders_(job.message, job.recipients);
     case DeliveryType::drop: return deliver_to_drop_folder(job);
     case DeliveryType::command: return deliver_to_command(job);
+    case DeliveryType::graph: return deliver_by_graph(job, *graph_mailboxes_);
     case DeliveryType::http: return deliver_by_http(job);
     default: return deliver_to_maildirs(job);
     }
@@ -144,6 +147,19 @@ void Dispatcher::close_idle(Duration idle_for) {
         idle_count_ -= std::erase_if(idle, [](const Idle& each) { return !each.client; });
     }
     std::erase_if(idle_, [](const auto& entry) { return entry.second.empty(); });
+}
+
+void Dispatcher::clean_up_mailboxes() {
+    for (const auto& [name, connector] : settings_->graph)
+        if (!stopping_ && graph_mailboxes_->claim_cleanup(name, connector))
+            slow_deliveries_.post([this, own = name, settings = settings_] {
+                graph_mailboxes_->clean_up(own, settings->graph.at(own), cleanups_.get_token());
+            });
+}
+
+void Dispatcher::stop() {
+    stopping_ = true;
+    cleanups_.request_stop();
 }
 
 void Dispatcher::abandon(const SolutionKey& key) {

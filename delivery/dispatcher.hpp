@@ -14,6 +14,7 @@ class NetworkThreads;
 namespace waypost::delivery {
 
 struct BlockingDelivery;
+class GraphMailboxes;
 class SmtpClient;
 struct SmtpClientState;
 
@@ -35,8 +36,9 @@ public:
     void dry_run(const Solution& solution, Task done) override;
 
     void close_idle(Duration idle_for);
+    void clean_up_mailboxes();  // of Graph connectors, where that is due
 
-    void stop() { stopping_ = true; }  // interrupts deliveries where that causes no duplicate
+    void stop();  // interrupts deliveries where that causes no duplicate
 
     // Returns whether any delivery is too far along for stop(). `force` interrupts those too, keeping their verdicts.
     bool wind_down(bool force);
@@ -56,9 +58,10 @@ private:
     std::function<void(Task)> to_engine_;
     std::shared_ptr<const Settings> settings_;
     ToFolders to_folders_;
+    std::unique_ptr<GraphMailboxes> graph_mailboxes_;
     std::atomic<bool> stopping_ = false;
     std::unique_ptr<SmtpClientState> client_state_;
-    std::stop_source interrupt_;
+    std::stop_source interrupt_, cleanups_;
     ThreadPool slow_deliveries_{"delivery", 256};  // each queue is limited by its `max_connections`
     ThreadPool maildir_writers_{"maildir", 8};     // separate, so that a slow mail store does not hold up acceptance
     std::map<std::string, std::vector<Idle>> idle_;

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "lib/auth/account.hpp"
+#include "lib/graph/api.hpp"
+#include "lib/mail/address_pattern.hpp"
 #include "lib/mailauth/dkim_signer.hpp"
 #include "lib/model/next_hop.hpp"
 #include "lib/net/dns_settings.hpp"
@@ -32,6 +34,14 @@ inline std::string callout_label(const HostPort& host) {
     return "callout to " + host.text();
 }
 
+struct GraphConnector {
+    graph::Endpoint endpoint;
+    Address user;
+    std::vector<AddressPattern> send_as;     // the senders that use their own mailboxes
+    std::optional<Duration> keep_sent = 1h;  // for ever, if empty
+    Path drafts;                             // a folder with a record of each draft that may exist
+};
+
 struct Settings {
     std::string hostname;
     std::vector<HostPort> listeners;  // to recognise this server among a domain's MX hosts
@@ -41,6 +51,7 @@ struct Settings {
     // name holds the context for peers.
     std::map<std::string, std::shared_ptr<net::RenewingTls>> own_tls;
     std::map<std::string, std::shared_ptr<SmartHostAccount>> accounts;
+    std::map<std::string, GraphConnector> graph;
     bool connectivity_log = true;
     CalloutSettings callout;
     std::vector<DkimSelector> dkim;

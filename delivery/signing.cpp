@@ -1,12 +1,18 @@
 #include "delivery/signing.hpp"
 
 #include "delivery/data_encoder.hpp"
+#include "lib/model/message_headers.hpp"
 
 namespace waypost::delivery {
 
 Result<Message, storage::BodyFault> with_signatures(storage::BodyFiles& bodies, Message message,
-                                                    std::span<const DkimSelector* const> selectors) {
-    DkimSigner signer;
+                                                    std::span<const DkimSelector* const> selectors,
+                                                    bool replaces_id_and_date) {
+    if (replaces_id_and_date) {
+        MessageHeaders headers(message);
+        if (headers.remove("DKIM-Signature")) headers.store_in(message);
+    }
+    DkimSigner signer(replaces_id_and_date);
     for (DataEncoder encoder(bodies, message, smtp::ContentWriter::Dots::as_they_are); !encoder.is_last();) {
         encoder.advance();
         if (encoder.fault()) return *encoder.fault();

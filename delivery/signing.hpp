@@ -8,6 +8,7 @@ namespace waypost::delivery {
 
 // Returns the message with its DKIM-Signature headers. Blocks, and reads a large body in pieces.
 Result<Message, storage::BodyFault> with_signatures(storage::BodyFiles& bodies, Message message,
-                                                    std::span<const DkimSelector* const> selectors);
+                                                    std::span<const DkimSelector* const> selectors,
+                                                    bool replaces_id_and_date = false);
 
 }  // namespace waypost::delivery

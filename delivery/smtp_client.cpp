@@ -7,6 +7,7 @@
 #include "delivery/signing.hpp"
 #include "delivery/tls_requirements.hpp"
 #include "lib/base/log.hpp"
+#include "lib/mail/reply_pattern.hpp"
 
 namespace waypost::delivery {
 namespace {
@@ -84,6 +85,9 @@ Async<queues::DeliveryResult> SmtpClient::deliver(const Message& message, const 
         if (!abandoned_.stop_requested()) co_await transact(job);
     }
     job.result.interrupted |= abandoned_.stop_requested();
+    if (const auto& refusal = job.result.host_refusal;
+        refusal && !job.result.failure.empty() && is_listed(refusal->status, hop_.transport->pace_on))
+        job.result.pause = 1s;
     if (job.outgoing().body.key != message.body.key) shared_.bodies.discard(job.outgoing().body);
     co_return std::move(job.result);
 }
@@ -199,11 +203,17 @@ Async<bool> SmtpClient::prepare_for_7bit(Job& job) {
 Async<bool> SmtpClient::sign(Job& job) {
     const Transport& transport = *hop_.transport;
     if (transport.is_peer() || transport.is_store()) co_return true;
-    const auto selectors = selectors_for(settings_->dkim, job.converted(), transport.name);
+    auto selectors = selectors_for(settings_->dkim, job.converted(), transport.name);
     if (selectors.empty()) co_return true;
+    if (transport.replaces_id_and_date) {  // one signature, of the kind that every receiver can verify
+        const auto rsa =
+            std::ranges::find_if(selectors, [](const auto* each) { return each->key->algorithm().starts_with("rsa"); });
+        selectors = {rsa != selectors.end() ? *rsa : selectors.front()};
+    }
     Result<Message, storage::BodyFault> made = storage::BodyFault{"the message cannot be signed"};
-    std::ignore = co_await net::run_in(shared_.signers,
-                                       [&] { made = with_signatures(shared_.bodies, job.converted(), selectors); });
+    std::ignore = co_await net::run_in(shared_.signers, [&] {
+        made = with_signatures(shared_.bodies, job.converted(), selectors, transport.replaces_id_and_date);
+    });
     if (made) job.with_signatures = std::move(*made);
     if (!made) job.record_fault(made.error());
     co_return static_cast<bool>(made);

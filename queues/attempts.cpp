@@ -151,6 +151,28 @@ bool AttemptRunner::passes_sandbox(CacheEntry& entry) {
     return !recipients.empty();
 }
 
+// The scheduler starts mail beyond a connector's quota only if it has an overflow. Returns whether the attempt is over.
+bool AttemptRunner::overflows(CacheEntry& entry) {
+    const auto* other = scheduler_.overflow_of(*entry.queue);
+    auto wait = other != nullptr ? scheduler_.quotas().required_wait(*entry.queue->hop->transport, context_.now())
+                                 : std::nullopt;
+    if (!wait) return false;
+    scheduler_.finished(entry);
+    Solution& solution = entry.solution;
+    if (solution.message.size() <= other->max_message_size) {
+        transitions_.redirect(
+            entry, other->transport->name,
+            fmt::format("it overflows to connector {}, since {}", other->transport->name, wait->reason));
+        return true;
+    }
+    solution.status = QueueStatus::retry;
+    solution.cause = Cause::remote_deferred;
+    solution.last_error = fmt::format("{}, and the message is too large for {}", wait->reason, other->transport->name);
+    solution.next_retry = wait->until;
+    transitions_.update(entry);
+    return true;
+}
+
 void AttemptRunner::deliver(CacheEntry& entry, Attempt& attempt) {
     const Settings& settings = *context_.settings;
     if (settings.sandbox && !is_for_folder_stores(entry.solution) && !passes_sandbox(entry)) {
@@ -158,6 +180,7 @@ void AttemptRunner::deliver(CacheEntry& entry, Attempt& attempt) {
         transitions_.drop(entry);
         return finish(entry);
     }
+    if (overflows(entry)) return finish(entry);
     const auto peer = unanswering_peer_of(entry);
     attempt.is_repeat = peer.has_value();
     const NextHop& hop = peer ? *peer : *entry.queue->hop;
@@ -212,6 +235,10 @@ void AttemptRunner::delivered(CacheEntry& entry, const NextHop& hop, DeliveryRes
     update_site_throttle(entry, result);
     if (std::ranges::any_of(result.verdicts, [](const auto& verdict) { return verdict.has_value(); }))
         context_.record(entry.solution, std::move(attempts_.at(&entry).rewrites));
+    if (result.pause > 0ms && entry.queue->hop) {
+        scheduler_.pace(*entry.queue, context_.now() + result.pause, result.failure);
+        result.interrupted = true;
+    }
     if (result.interrupted) {  // counts against neither the next hop nor the message
         if (std::ranges::any_of(result.verdicts, is_taken)) update_progress(entry, hop, result);
         apply_verdicts(entry, hop, result);
@@ -265,7 +292,7 @@ void AttemptRunner::delivered(CacheEntry& entry, const NextHop& hop, DeliveryRes
 }
 
 void AttemptRunner::guard_against_mass_bounce(CacheEntry& entry, const NextHop& hop, DeliveryResult& result) {
-    if (hop.transport->type != DeliveryType::smart_host || hop.transport->is_peer()) return;
+    if (!hop.transport->is_relay() || hop.transport->is_peer()) return;
     auto& refusals = cache_.records().account_refusals;
     // When the account works again, a last refusal may arrive behind the first success.
     const bool was_refused = attempts_.at(&entry).began_refused || refusals.find(entry.queue->id) != nullptr;
@@ -284,7 +311,8 @@ void AttemptRunner::update_quota(CacheEntry& entry, const NextHop& hop, const De
         if (verdict && verdict->outcome.status.ok()) ++used.recipients;
     }
     scheduler_.quotas().count(*hop.transport, used, planned);
-    if (used.recipients < planned.recipients && entry.queue->is_paced()) scheduler_.wake(*entry.queue);
+    if (used.recipients < planned.recipients && entry.queue->is_paced() && hop.transport->has_rates())
+        scheduler_.wake(*entry.queue);
 }
 
 // A site that accepted any recipient is not overloaded.

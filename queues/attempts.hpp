@@ -55,6 +55,7 @@ private:
     void categorized(CacheEntry& entry, categorizer::Categorized partition);
     void defer(CacheEntry& entry, Cause cause, const Status& status);
     bool passes_sandbox(CacheEntry& entry);
+    bool overflows(CacheEntry& entry);
     void deliver(CacheEntry& entry, Attempt& attempt);
     std::optional<NextHop> unanswering_peer_of(const CacheEntry& entry);
     void record_unanswering_peer(const CacheEntry& entry, const DeliveryResult& result);

@@ -261,13 +261,8 @@ void CommandHandler::requeue(const OperatorCommand& command, CacheEntry& entry) 
 }
 
 void CommandHandler::redirect(const OperatorCommand& command, CacheEntry& entry) {
-    Solution& solution = entry.solution;
-    solution.redirect = command.connector;
-    context_.record(EventKind::redirect, solution, attributed("redirected to connector " + command.connector, command));
-    if (solution.queue == submission_queue) return transitions_.update(entry);
-    auto partition = context_.settings->categorizer.partition(solution);
-    if (!partition) return transitions_.resubmit(entry, "its recipients must be looked up");
-    transitions_.categorize(entry, std::move(*partition));
+    transitions_.redirect(entry, command.connector,
+                          attributed("redirected to connector " + command.connector, command));
 }
 
 }  // namespace waypost::queues

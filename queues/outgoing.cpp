@@ -29,6 +29,15 @@ TrackingStep send_report_as(const Address& sender, Solution& report) {
             "the null sender became the connector's dsn_sender, " + sender.text()};
 }
 
+void keep_one_signature(Message& message) {
+    MessageHeaders headers(message);
+    bool has_one = false;
+    const auto is_another = [&](const auto& field) {
+        return iequals(field.name, "DKIM-Signature") && std::exchange(has_one, true);
+    };
+    if (std::erase_if(headers.fields, is_another) > 0) headers.store_in(message);
+}
+
 // Mail from a foreign domain that is forwarded to a foreign domain would fail SPF there.
 bool needs_srs(const categorizer::Directory& directory, const Solution& solution) {
     const Address& sender = solution.message.sender;
@@ -76,6 +85,8 @@ OutgoingMessage prepare_outgoing(const Settings& settings, const Solution& solut
         apply_srs(*categorizer.directory, to_change(), now, outgoing);
     if (transport.dsn_sender && current().message.sender.is_null())
         outgoing.steps.push_back(send_report_as(*transport.dsn_sender, to_change()));
+
+    if (transport.replaces_id_and_date) keep_one_signature(to_change().message);
 
     // Last, so that rules, rewrites and the sandbox have seen the mailbox's own address.
     if (std::ranges::any_of(solution.recipients, [](const Recipient& each) { return !each.tag.empty(); }))

@@ -199,19 +199,30 @@ std::string Scheduler::site_throttle_reason(const Queue& queue) const {
 bool Scheduler::waits_for_quota(Queue& queue) {
     if (!queue.hop) return false;
     auto wait = quotas_.required_wait(*queue.hop->transport, context_.now());
-    if (!wait) {
-        if (queue.cause == Cause::paced) queue.forget_failures();
-        return false;
+    if (const auto* other = wait ? overflow_of(queue) : nullptr) {
+        const auto theirs = quotas_.required_wait(*other->transport, context_.now());
+        if (theirs) wait = {std::min(wait->until, theirs->until), wait->reason + ", and " + theirs->reason};
+        if (!theirs) wait.reset();
     }
-    log::debug(log::queues, "queue {} waits {}: {}", queue.id, rough_duration(wait->until - context_.now()),
-               wait->reason);
+    if (wait) pace(queue, wait->until, std::move(wait->reason));
+    if (!wait && queue.cause == Cause::paced) queue.forget_failures();
+    return wait.has_value();
+}
+
+const routing::Connector* Scheduler::overflow_of(const Queue& queue) const {
+    const auto& name = queue.hop->transport->overflow;
+    const auto* other = name.empty() ? nullptr : context_.settings->categorizer.table.connector(name);
+    return other != nullptr && other->enabled ? other : nullptr;
+}
+
+void Scheduler::pace(Queue& queue, Time until, std::string reason) {
+    log::debug(log::queues, "queue {} waits {}: {}", queue.id, rough_duration(until - context_.now()), reason);
     queue.forget_failures();  // they will be stale by the next attempt
     queue.cause = Cause::paced;
-    queue.last_error = std::move(wait->reason);
-    queue.next_retry = wait->until;
+    queue.last_error = std::move(reason);
+    queue.next_retry = until;
     wakeups_.emplace(queue.next_retry, queue.id);
     save(queue);
-    return true;
 }
 
 void Scheduler::resolve_mx(Queue& queue) {

@@ -35,6 +35,8 @@ public:
     void connected(Queue& queue);
     void succeeded(Queue& queue, bool throttled);  // the host replied, even if it deferred the mail
     void failed(Queue& queue, Cause cause, const std::string& error);
+    void pace(Queue& queue, Time until, std::string reason);
+    const routing::Connector* overflow_of(const Queue& queue) const;            // null if it has none that is enabled
     void site_refused(Queue& queue, const Outcome& reply, Time attempt_began);  // a rate-limiting reply
     std::string site_throttle_reason(const Queue& queue) const;                 // empty unless throttled
 

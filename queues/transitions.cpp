@@ -147,6 +147,16 @@ void Transitions::resubmit(CacheEntry& entry, std::string reason) {
     update(entry);
 }
 
+void Transitions::redirect(CacheEntry& entry, const std::string& connector, std::string reason) {
+    Solution& solution = entry.solution;
+    solution.redirect = connector;
+    context_.record(EventKind::redirect, solution, std::move(reason));
+    if (solution.queue == submission_queue) return update(entry);
+    auto partition = context_.settings->categorizer.partition(solution);
+    if (!partition) return resubmit(entry, "its recipients must be looked up");
+    categorize(entry, std::move(*partition));
+}
+
 void Transitions::put_back(CacheEntry& entry) {
     Solution& solution = entry.solution;
     const Suspension& held = *solution.suspension;

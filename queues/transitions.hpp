@@ -22,6 +22,7 @@ public:
     void limit_recipients(CacheEntry& entry, std::size_t kept);  // the other recipients become a new solution
     void categorize(CacheEntry& entry, categorizer::Partition partition);
     void resubmit(CacheEntry& entry, std::string reason);
+    void redirect(CacheEntry& entry, const std::string& connector, std::string reason);
     void put_back(CacheEntry& entry);  // returns removed mail to the queue in which it was suspended
     void poison(CacheEntry& entry, const std::string& reason);
     void defer(CacheEntry& entry);  // applies the per-message back-off; update() must follow

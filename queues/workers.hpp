@@ -20,8 +20,9 @@ struct DeliveryResult {
     std::string damage;                       // the stored message cannot be read
     bool interrupted = false;                 // the server is stopping, or the delivery was abandoned
     std::optional<Envelope> failed_envelope;  // set if the connection was lost in the envelope or the content
-    std::string_view tls;                     // the version, as static text; empty in plain text
-    std::string unanswering_peer;             // a peer that received the whole message but did not reply
+    Duration pause{};      // the next hop asks for this, for the reason in `failure`; that is no failure of its own
+    std::string_view tls;  // the version, as static text; empty in plain text
+    std::string unanswering_peer;  // a peer that received the whole message but did not reply
 };
 
 class CategorizerWorkers {

@@ -84,7 +84,7 @@ void open_drop_folder(const storage::DataFolder& folder) {
 
     // In a data folder that was copied or unpacked, these may be readable by everyone.
     constexpr auto own_names = words("queue.db", "bodies", "tracking", "audit", "callouts.db", "clients.db", "oauth",
-                                     "logs", "slots", "srs.db", "lock", "damaged-");
+                                     "logs", "directories", "graph-drafts", "slots", "srs.db", "lock", "damaged-");
     constexpr auto shared = fs::perms::group_all | fs::perms::others_all;
     for (const auto& entry : fs::directory_iterator(folder.root)) {
         const auto found = entry.status();

@@ -317,7 +317,10 @@ private:
     void do_housekeeping() {
         measure_pressure();
         check_directories();
-        driver_.post([this] { dispatcher_.close_idle(idle_connection); });
+        driver_.post([this] {
+            dispatcher_.close_idle(idle_connection);
+            dispatcher_.clean_up_mailboxes();
+        });
         feed_watchdog();
         if (Steady::now() >= next_release_) {
             next_release_ = Steady::now() + release_interval;

@@ -22,6 +22,8 @@ struct DataFolder {
     Path clients() const { return root / "clients.db"; }
     Path public_folders() const { return root / "folders.db"; }
     Path oauth() const { return root / "oauth"; }
+    Path graph_drafts() const { return root / "graph-drafts"; }
+    Path directory_copies() const { return root / "directories"; }
     Path sts_policies() const { return root / "mta-sts"; }
     Path tokens() const { return root / "tokens"; }
     Path outbox() const { return root / "outbox.db"; }

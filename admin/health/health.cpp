@@ -68,12 +68,12 @@ void read_organization(HealthCheck& check) {
 }
 
 void read_credentials(const config::Config& config, Time now, monitor::HealthSnapshot& health) {
-    for (const auto& [owner, file] : config.own_certificates) {
-        auto name = fmt::format("certificate {}", file.string());
+    for (const auto& [owner, files] : config.own_certificates) {
+        auto name = fmt::format("certificate {}", files.certificate.string());
         if (std::ranges::count(health.credentials, name, &monitor::HealthSnapshot::Credential::name) > 0) continue;
         auto& credential = health.credentials.emplace_back(monitor::HealthSnapshot::Credential{std::move(name), true});
         try {
-            credential.expires = net::CertificateInfo::of(file, config.hostname).expires;
+            credential.expires = net::CertificateInfo::of(files, config.hostname).expires;
         } catch (const std::runtime_error& failure) {
             credential.trouble = failure.what();
         }

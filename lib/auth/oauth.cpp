@@ -3,12 +3,13 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <openssl/pem.h>
+#include <openssl/rsa.h>
 #include <sys/file.h>
 
 #include "lib/base/json.hpp"
 #include "lib/http/url.hpp"
 #include "lib/http/web_client.hpp"
-#include "lib/net/openssl.hpp"
+#include "lib/net/certificate_file.hpp"
 #include "lib/net/sha256.hpp"
 
 namespace waypost {
@@ -34,25 +35,31 @@ std::string field(const json::object& object, std::string_view name) {
     return value->is_string() ? std::string(value->get_string()) : serialize(*value);
 }
 
-// Returns an empty string if the key is unusable.
-std::string rs256(std::string_view text, const std::string& pem) {
-    const auto source = net::reader_of(pem);
-    const net::Owned<EVP_PKEY> key(PEM_read_bio_PrivateKey(
-                                       source.get(), nullptr, [](char*, int, int, void*) { return 0; }, nullptr),
-                                   EVP_PKEY_free);
+// Signs by the header's RS256 or PS256 (RFC 7518 section 3). Returns an empty string if the key is unusable.
+std::string signed_jwt(const json::object& header, const json::object& claims, EVP_PKEY* key) {
+    const auto text = base64url(serialize(header)) + '.' + base64url(serialize(claims));
     const net::Owned<EVP_MD_CTX> signer(EVP_MD_CTX_new(), EVP_MD_CTX_free);
+    EVP_PKEY_CTX* options = nullptr;
+    if (key == nullptr || EVP_PKEY_is_a(key, "RSA") != 1 ||
+        EVP_DigestSignInit(signer.get(), &options, EVP_sha256(), nullptr, key) != 1)
+        return "";
+    if (header.at("alg") == "PS256") {
+        EVP_PKEY_CTX_set_rsa_padding(options, RSA_PKCS1_PSS_PADDING);
+        EVP_PKEY_CTX_set_rsa_pss_saltlen(options, RSA_PSS_SALTLEN_DIGEST);
+    }
     std::array<unsigned char, 2048> signature{};
     std::size_t size = signature.size();
-    if (!key || EVP_PKEY_is_a(key.get(), "RSA") != 1 ||
-        EVP_DigestSignInit(signer.get(), nullptr, EVP_sha256(), nullptr, key.get()) != 1 ||
-        EVP_DigestSign(signer.get(), signature.data(), &size, net::bytes_of(text), text.size()) != 1)
-        return "";
-    return {signature.begin(), signature.begin() + size};
+    if (EVP_DigestSign(signer.get(), signature.data(), &size, net::bytes_of(text), text.size()) != 1) return "";
+    return text + '.' + base64url(std::string(signature.begin(), signature.begin() + size));
 }
 
 json::object request(const OauthSettings& settings, Form form) {
     if (!settings.client_id.empty()) form["client_id"] = settings.client_id;
     if (settings.client_secret) form["client_secret"] = trim(settings.client_secret.read());
+    if (!settings.certificate.certificate.empty()) {
+        form["client_assertion_type"] = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+        form["client_assertion"] = client_assertion(settings, wall_clock());
+    }
     const auto answer = WebClient({.ca_file = settings.ca_file}).post(settings.token_url, encode_form(form));
     if (!answer) throw std::runtime_error(fmt::format("{}: {}", settings.token_url, answer.error().text));
     auto fields = object_in(answer->body);
@@ -60,7 +67,7 @@ json::object request(const OauthSettings& settings, Form form) {
 
     const auto error = field(fields, "error");  // RFC 6749 section 5.2
     auto detail = error.empty() ? "no token" : error + ' ' + field(fields, "error_description");
-    for (const auto* name : {"client_secret", "refresh_token", "assertion", "code"})
+    for (const auto* name : {"client_secret", "client_assertion", "refresh_token", "assertion", "code"})
         detail = with_secret_hidden(std::move(detail), form[name]);
     const bool needs_consent = error == "invalid_grant" && settings.grant == OauthGrant::refresh_token;
     throw std::runtime_error(
@@ -115,12 +122,38 @@ std::string service_account_assertion(const OauthSettings& settings, Time now) {
                               {"aud", settings.token_url},
                               {"iat", issued},
                               {"exp", issued + 3600}};
-    const auto text = base64url(R"({"alg":"RS256","typ":"JWT"})") + '.' + base64url(serialize(claims));
-    const auto signature = rs256(text, field(account, "private_key"));
-    if (signature.empty() || field(account, "client_email").empty())
+    const auto pem = field(account, "private_key");
+    const net::Owned<EVP_PKEY> key(
+        PEM_read_bio_PrivateKey(
+            net::reader_of(pem).get(), nullptr, [](char*, int, int, void*) { return 0; }, nullptr),
+        EVP_PKEY_free);
+    auto token = signed_jwt({{"alg", "RS256"}, {"typ", "JWT"}}, claims, key.get());
+    if (token.empty() || field(account, "client_email").empty())
         throw std::runtime_error(settings.service_account_file.string() +
                                  " is not a service account's key in JSON, with client_email and an RSA private_key");
-    return text + '.' + base64url(signature);
+    return token;
+}
+
+std::string client_assertion(const OauthSettings& settings, Time now) {
+    const auto& [certificate, key_file, password] = settings.certificate;
+    const auto leaf = std::move(net::CertificateFile::with_certificate(certificate, password).certificates.front());
+    const auto key = net::CertificateFile::with_key(key_file, password).key;
+    const auto der = net::empty_memory();
+    i2d_X509_bio(der.get(), leaf.get());
+    const auto issued = now.time_since_epoch() / 1s;
+    const json::object claims{{"aud", settings.token_url},
+                              {"iss", settings.client_id},
+                              {"sub", settings.client_id},
+                              {"jti", random_hex(16)},
+                              {"iat", issued},
+                              {"nbf", issued - 60},
+                              {"exp", issued + 540}};
+    auto token = signed_jwt(
+        {{"alg", "PS256"}, {"typ", "JWT"}, {"x5t#S256", base64url(net::Sha256::of(net::text_in(der.get())))}}, claims,
+        key.get());
+    if (token.empty() || X509_check_private_key(leaf.get(), key.get()) != 1)
+        throw std::runtime_error(fmt::format("{} must be the RSA key of {}", key_file.string(), certificate.string()));
+    return token;
 }
 
 OauthConsent::OauthConsent(const OauthSettings& settings)

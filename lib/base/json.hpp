@@ -50,6 +50,7 @@ public:
         return found != nullptr ? *found : none;
     }
 
+    bool has(std::string_view name) const { return object_ != nullptr && object_->contains(name); }
     JsonFields object(std::string_view name) const { return JsonFields(value(name)); }
     bool flag(std::string_view name) const { return value(name) == true; }
     std::string text(std::string_view name) const { return text_of(value(name)); }

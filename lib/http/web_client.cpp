@@ -3,6 +3,8 @@
 #include <curl/curl.h>
 #include <fmt/format.h>
 
+#include "lib/net/certificate_file.hpp"
+
 namespace waypost {
 namespace {
 
@@ -49,13 +51,6 @@ std::unique_ptr<curl_slist, void (*)(curl_slist*)> list_of(const std::vector<std
 WebClient::WebClient(Settings settings)
     : settings_(std::move(settings)), handle_(curl_easy_init(), curl_easy_cleanup) {}
 
-void WebRequest::set_body(std::string text) {
-    size = text.size();
-    body = [own = std::move(text), is_sent = false]() mutable {
-        return std::exchange(is_sent, true) ? "" : std::string_view(own);
-    };
-}
-
 Result<WebResponse> WebClient::send(const WebRequest& request) {
     auto headers = request.headers;
     headers.emplace_back("Expect:");
@@ -64,6 +59,8 @@ Result<WebResponse> WebClient::send(const WebRequest& request) {
     CURL* const curl = handle_.get();
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, lines.get());
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    // If a reused connection ends without an answer, curl silently repeats a request that has no content.
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, request.method == "POST" && request.size == 0 ? 1L : 0L);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, &upload);
@@ -116,13 +113,25 @@ Result<WebResponse> WebClient::perform(const std::string& url) {
         curl_easy_setopt(curl, CURLOPT_PROXY, "");
         curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
     }
-    if (!settings_.ca_file.empty()) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, settings_.ca_file.c_str());
-        curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
-    }
-    if (!settings_.own.certificate.empty()) {
-        curl_easy_setopt(curl, CURLOPT_SSLCERT, settings_.own.certificate.c_str());
-        curl_easy_setopt(curl, CURLOPT_SSLKEY, settings_.own.key.c_str());
+    const auto set_pem = [curl](CURLoption option, const net::CertificateFile& file) {
+        auto pem = file.pem();
+        const curl_blob blob{pem.data(), pem.size(), CURL_BLOB_COPY};
+        curl_easy_setopt(curl, option, &blob);
+    };
+    try {
+        const auto& [certificate, key, password] = settings_.own;
+        if (!settings_.ca_file.empty()) {
+            set_pem(CURLOPT_CAINFO_BLOB, net::CertificateFile::with_authorities(settings_.ca_file));
+            curl_easy_setopt(curl, CURLOPT_CAINFO, nullptr);
+            curl_easy_setopt(curl, CURLOPT_CAPATH, nullptr);
+        }
+        if (!certificate.empty()) {
+            set_pem(CURLOPT_SSLCERT_BLOB, net::CertificateFile::with_certificate(certificate, password));
+            set_pem(CURLOPT_SSLKEY_BLOB, net::CertificateFile::with_key(key, password));
+        }
+    } catch (const std::runtime_error& failure) {
+        curl_easy_reset(curl);
+        return Error{failure.what()};
     }
     const auto code = curl_easy_perform(curl);
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);

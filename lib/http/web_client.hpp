@@ -17,8 +17,6 @@ struct WebRequest {
     std::uint64_t size = 0;
     std::function<std::string_view()> body;  // returns the next piece; its exceptions propagate
     std::stop_token cancelled;
-
-    void set_body(std::string text);
 };
 
 struct WebResponse {

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 #include <ldap.h>
 #include <openssl/x509.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include <mutex>
 
 #include "lib/base/text.hpp"
+#include "lib/net/certificate_file.hpp"
 
 namespace waypost {
 namespace {
@@ -219,7 +221,15 @@ Result<bool> LdapConnection::is_password_of(const std::string& dn, std::string p
 
 // The options are set on the handle, so that neither ldap.conf nor the environment can weaken them.
 Result<Done> LdapConnection::prepare_tls(const Path& ca_file) {
-    const Path authorities = ca_file.empty() ? X509_get_default_cert_file() : ca_file;
+    // libldap reads only PEM, and only by a path.
+    const auto as_pem = File::adopt(::memfd_create("authorities", MFD_CLOEXEC), ca_file);
+    try {
+        if (!ca_file.empty()) as_pem.write(net::CertificateFile::with_authorities(ca_file).pem());
+    } catch (const std::runtime_error& failure) {
+        return Error{failure.what()};
+    }
+    const Path authorities =
+        ca_file.empty() ? X509_get_default_cert_file() : fmt::format("/proc/self/fd/{}", as_pem.descriptor());
     const int verify = LDAP_OPT_X_TLS_HARD, as_server = 0;
     ldap_set_option(handle_.get(), LDAP_OPT_X_TLS_REQUIRE_CERT, &verify);
     ldap_set_option(handle_.get(), LDAP_OPT_X_TLS_CACERTFILE, authorities.c_str());

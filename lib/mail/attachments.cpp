@@ -33,21 +33,16 @@ ContentSource decoded_digest(ContentSource outer, std::vector<EncodedMessage> at
     return [outer = std::move(outer), attached = std::move(attached),
             boundary = fmt::format("{:x}{:x}{:x}", random(), random(), random())](const ContentSink& take) {
         take(fmt::format("Content-Type: multipart/digest; boundary={}\r\n\r\n", boundary));
-        auto next = attached.begin();
+        std::vector<ByteRange> ranges;
+        std::ranges::transform(attached, std::back_inserter(ranges), &EncodedMessage::content);
         std::optional<TransferDecoder> decoder;
-        std::uint64_t offset = 0;
-        outer([&](std::string_view piece) {
-            const auto end = offset + piece.size();
-            for (; next != attached.end() && next->content.begin < end; ++next, decoder.reset()) {
-                if (!decoder) {
-                    take(fmt::format("\r\n--{}\r\n\r\n", boundary));
-                    decoder.emplace(next->is_base64);
-                }
-                const auto from = std::max(next->content.begin, offset);
-                take(with_crlf(decoder->add(piece.substr(from - offset, next->content.end - from))));
-                if (next->content.end > end) break;
+        read_ranges(outer, ranges, [&](std::size_t index, std::string_view piece, bool is_last) {
+            if (!decoder) {
+                take(fmt::format("\r\n--{}\r\n\r\n", boundary));
+                decoder.emplace(attached[index].is_base64);
             }
-            offset = end;
+            take(with_crlf(decoder->add(piece)));
+            if (is_last) decoder.reset();
         });
     };
 }

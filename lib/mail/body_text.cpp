@@ -13,7 +13,6 @@ namespace waypost {
 namespace {
 
 struct TextPart {
-    ByteRange range;
     std::string encoding, charset;
     bool is_html = false;
     std::string bytes;
@@ -81,6 +80,7 @@ void append_words(std::string& text, std::string_view more) {
 
 Result<std::string> body_text_of(const ContentSource& message) {
     std::vector<TextPart> parts;
+    std::vector<ByteRange> ranges;
     std::uint64_t left = max_searched_text;
     const auto scanned = scan_mime(message, [&](const MimePart& part) {
         const bool is_text = part.kind == MimePart::Kind::undivided ||
@@ -88,25 +88,14 @@ Result<std::string> body_text_of(const ContentSource& message) {
         const auto size = std::min(left, part.content.end - part.content.begin);
         if (!is_text || size == 0) return;
         left -= size;
-        parts.push_back({{part.content.begin, part.content.begin + size},
-                         part.encoding,
-                         charset_of(part),
-                         part.type == "text/html"});
+        ranges.push_back({part.content.begin, part.content.begin + size});
+        parts.push_back({part.encoding, charset_of(part), part.type == "text/html"});
     });
     if (!scanned) return scanned.error();
 
-    auto next = parts.begin();
-    message([&, offset = std::uint64_t{}](std::string_view piece) mutable {
-        const auto end = offset + piece.size();
-        for (; next != parts.end() && next->range.begin < end; ++next) {
-            const auto from = std::max(next->range.begin, offset);
-            next->bytes += piece.substr(from - offset, next->range.end - from);
-            if (next->range.end > end) break;
-        }
-        offset = end;
-    });
+    read_ranges(message, ranges, [&](std::size_t index, std::string_view piece, bool) { parts[index].bytes += piece; });
     std::string text;
-    for (auto& [range, encoding, charset, is_html, bytes] : parts) {
+    for (auto& [encoding, charset, is_html, bytes] : parts) {
         if (encoding == "base64" || encoding == "quoted-printable")
             bytes = TransferDecoder(encoding == "base64").add(bytes + "\r\n");
         const auto decoded = to_utf8(std::exchange(bytes, {}), charset) + ' ';

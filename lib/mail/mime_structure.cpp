@@ -69,7 +69,7 @@ private:
     struct Multipart {
         std::string delimiter;
         std::size_t depth = 0;
-        bool is_signed = false, is_digest = false;
+        bool is_signed = false, is_digest = false, is_attached = false;
     };
 
     std::uint64_t line_end() const { return line_begin_ + line_.size; }
@@ -104,8 +104,10 @@ private:
             multiparts_.resize(closes ? open - 1 : open);
             if (closes) {
                 begin_filler(MimePart::Kind::filler, line_end(), !multiparts_.empty() && multiparts_.back().is_signed);
+                part_.is_attached = found.is_attached;
             } else {
-                begin_part({.is_signed = found.is_signed, .begin = line_end()}, found.depth + 1);
+                begin_part({.is_signed = found.is_signed, .is_attached = found.is_attached, .begin = line_end()},
+                           found.depth + 1);
                 if (found.is_digest) part_.type = "message/rfc822";  // section 5.1.5
             }
             return true;
@@ -150,13 +152,18 @@ private:
         check_limit(++part_count_, max_mime_parts, "MIME parts");
         check_limit(depth_ = depth, max_mime_depth, "levels of MIME");
         part_ = std::move(part);
+        part_.depth = depth;
         headers_.clear();
         in_headers_ = true;
         awaits_empty_line_ = false;
     }
 
     void begin_filler(MimePart::Kind kind, std::uint64_t begin, bool is_signed) {
-        part_ = {.kind = kind, .is_signed = is_signed, .begin = begin, .content = {begin, begin}};
+        part_ = {.kind = kind,
+                 .is_signed = is_signed,
+                 .is_attached = part_.is_attached,
+                 .begin = begin,
+                 .content = {begin, begin}};
         in_headers_ = awaits_empty_line_ = false;
     }
 
@@ -185,7 +192,8 @@ private:
             begin_multipart(choose(parameter_values(type, "boundary")));
         } else if (part_.holds_message() && !part_.is_encoded() && content_begin > line_begin_) {
             visit_container();
-            begin_part({.is_message = true, .is_signed = part_.is_signed, .begin = content_begin}, depth_ + 1);
+            begin_part({.is_message = true, .is_signed = part_.is_signed, .is_attached = true, .begin = content_begin},
+                       depth_ + 1);
         }
     }
 
@@ -195,7 +203,7 @@ private:
             check_limit(boundary->size(), max_boundary_length, "bytes in a MIME boundary");
             multiparts_.push_back({std::string(trim("--" + *boundary)), depth_,
                                    part_.is_signed || part_.type == "multipart/signed",
-                                   part_.type == "multipart/digest"});
+                                   part_.type == "multipart/digest", part_.is_attached});
         }
         begin_filler(MimePart::Kind::undivided, part_.content.begin, part_.is_signed);
     }
@@ -239,6 +247,20 @@ ByteRange MimePart::range_of(std::string_view in_headers) const {
 bool MimePart::is_encoded() const {
     return encoding == "quoted-printable" || encoding == "base64" || encoding == "uuencode" ||
            encoding.starts_with("x-");
+}
+
+void read_ranges(const ContentSource& message, std::span<const ByteRange> ranges, const RangeSink& take) {
+    std::size_t next = 0;
+    std::uint64_t offset = 0;
+    message([&](std::string_view piece) {
+        const auto end = offset + piece.size();
+        for (; next < ranges.size() && ranges[next].begin <= end; ++next) {
+            const auto from = std::max(ranges[next].begin, offset);
+            take(next, piece.substr(from - offset, ranges[next].end - from), ranges[next].end <= end);
+            if (ranges[next].end > end) break;
+        }
+        offset = end;
+    });
 }
 
 Result<MimeSummary> scan_mime(const ContentSource& message, const std::function<void(const MimePart&)>& visit,

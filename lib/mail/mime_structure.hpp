@@ -42,6 +42,9 @@ struct MimePart {
     bool is_message = false;  // a whole message, not a part of a multipart
     bool is_signed = false;   // it lies within a multipart/signed
 
+    bool is_attached = false;  // it lies within an attached message
+    std::size_t depth = 0;     // one more than that of its container; not set for a filler
+
     std::uint64_t begin = 0;
     std::string_view header_text;  // without the empty line
     HeaderBlock block;
@@ -70,5 +73,9 @@ struct MimeSummary {
 // Visits the parts in order. A part is valid only during its visit. The error names the limit that stopped the scan.
 Result<MimeSummary> scan_mime(const ContentSource& message, const std::function<void(const MimePart&)>& visit,
                               MimeParseOptions options = {});
+
+// Passes on the bytes of each range, in pieces. The ranges must be in order, and must not overlap.
+using RangeSink = std::function<void(std::size_t index, std::string_view piece, bool is_last)>;
+void read_ranges(const ContentSource& message, std::span<const ByteRange> ranges, const RangeSink& take);
 
 }  // namespace waypost

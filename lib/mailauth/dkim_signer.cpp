@@ -63,7 +63,9 @@ std::vector<const DkimSelector*> selectors_for(std::span<const DkimSelector> all
 std::string DkimSigner::finish(std::span<const DkimSelector* const> selectors, Time now) {
     const auto block = HeaderBlock::of(collector_.headers());
     if (block.count("From") == 0) return {};
-    const auto names = names_to_sign(block);
+    auto names = names_to_sign(block);
+    if (skips_id_and_date_)
+        std::erase_if(names, [](const auto& name) { return name == "date" || name == "message-id"; });
     const auto body_hash = base64(body_.finish().hash);
     std::string headers;
     for (const auto* selector : selectors) {

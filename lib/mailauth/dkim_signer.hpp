@@ -23,12 +23,15 @@ std::vector<const DkimSelector*> selectors_for(std::span<const DkimSelector> all
 
 class DkimSigner {
 public:
+    explicit DkimSigner(bool skips_id_and_date = false) : skips_id_and_date_(skips_id_and_date) {}
+
     void add(std::string_view piece) { body_.add(collector_.body_in(piece)); }
 
     // Returns one header per selector, or none if the message has no From. Throws std::runtime_error.
     std::string finish(std::span<const DkimSelector* const> selectors, Time now);
 
 private:
+    bool skips_id_and_date_;
     HeaderCollector collector_;
     BodyHash body_{Canonicalization::relaxed};
 };

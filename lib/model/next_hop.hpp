@@ -18,7 +18,7 @@
 
 namespace waypost {
 
-BOOST_DEFINE_ENUM_CLASS(DeliveryType, smart_host, dns, lmtp, maildir, folders, drop, command, http)
+BOOST_DEFINE_ENUM_CLASS(DeliveryType, smart_host, dns, lmtp, maildir, folders, drop, command, http, graph)
 
 BOOST_DEFINE_ENUM_CLASS(TlsPolicy, none, opportunistic, required, verify, implicit)
 
@@ -55,6 +55,7 @@ struct Transport {
     EightBit eight_bit = EightBit::send;
     std::vector<std::string> defer_on;       // replies that defer the whole queue, such as a provider's quota
     std::vector<std::string> sender_limits;  // replies that defer only the message; overrides `defer_on`
+    std::vector<std::string> pace_on;        // those of `defer_on` that only ask for a second's pause
     std::size_t max_connections = 20;
     Timeouts timeouts;
     RetryPolicy retry;
@@ -67,6 +68,9 @@ struct Transport {
     std::optional<Address> dsn_sender;      // for a host that refuses the null sender
     Rate message_rate, recipient_rate;      // for all of the transport's queues together
     std::size_t max_recipients = SIZE_MAX;  // in one message
+
+    std::string overflow;               // the connector that takes the mail beyond those rates
+    bool replaces_id_and_date = false;  // as Amazon SES does, which also refuses a second DKIM signature
 
     bool by_mx = false;                  // the smart hosts are domains, whose MX hosts get the mail
     std::vector<std::string> tls_names;  // the certificate must have one of them; the host's name, if empty
@@ -94,7 +98,8 @@ struct Transport {
         return type == DeliveryType::maildir || type == DeliveryType::folders || type == DeliveryType::drop;
     }
     bool speaks_smtp() const { return type <= DeliveryType::lmtp; }
-    bool is_store() const { return type >= DeliveryType::lmtp; }
+    bool is_store() const { return type >= DeliveryType::lmtp && type != DeliveryType::graph; }
+    bool is_relay() const { return type == DeliveryType::smart_host || type == DeliveryType::graph; }
 };
 
 struct NextHop {

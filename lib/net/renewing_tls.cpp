@@ -9,7 +9,8 @@ RenewingTls::RenewingTls(std::vector<KeyPair> pairs, std::function<TlsContext()>
 
 std::string RenewingTls::file_stamps() const {
     std::string all;
-    for (const auto& [certificate, key] : pairs_) all += file_fingerprint(certificate) + file_fingerprint(key);
+    for (const auto& [certificate, key, password] : pairs_)
+        all += file_fingerprint(certificate) + file_fingerprint(key) + file_fingerprint(password.file);
     return all;
 }
 

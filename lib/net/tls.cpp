@@ -4,22 +4,24 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-#include <system_error>
-
 #include "lib/base/expiring_cache.hpp"
-#include "lib/net/openssl.hpp"
+#include "lib/net/certificate_file.hpp"
 
 namespace waypost::net {
 namespace {
 
-void require(int result, std::string_view what, const Path& file) {
+void require(long result, std::string_view what, const Path& file) {
     if (result == 1) return;
-    const auto error = ERR_get_error();
+    const char* reason = ERR_reason_error_string(ERR_get_error());
     ERR_clear_error();
-    const char* reason = ERR_reason_error_string(error);
-    std::string text = reason != nullptr ? reason : "not in PEM format";
-    if (ERR_SYSTEM_ERROR(error)) text = std::generic_category().message(ERR_GET_REASON(error));
-    throw std::runtime_error(fmt::format("cannot use {} as {}: {}", file.string(), what, text));
+    throw std::runtime_error(
+        fmt::format("cannot use {} as {}: {}", file.string(), what, reason != nullptr ? reason : "it does not fit"));
+}
+
+void trust(const SSL_CTX* context, const Path& authorities) {
+    for (const auto file = CertificateFile::with_authorities(authorities); const auto& each : file.certificates)
+        require(X509_STORE_add_cert(SSL_CTX_get_cert_store(context), each.get()), "certificate authorities",
+                authorities);
 }
 
 TlsContext make_context(const SSL_METHOD* method) {
@@ -28,8 +30,6 @@ TlsContext make_context(const SSL_METHOD* method) {
     SSL_CTX_set_min_proto_version(context.handle.get(), TLS1_2_VERSION);  // RFC 8996
     // SMTP has its own end markers, so a missing close_notify cannot hide a truncation.
     SSL_CTX_set_options(context.handle.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
-    // Without this, a key with a passphrase would make the server wait for a terminal.
-    SSL_CTX_set_default_passwd_cb(context.handle.get(), [](char*, int, int, void*) { return 0; });
     return context;
 }
 
@@ -109,9 +109,13 @@ void CertificateCheck::apply_to(SSL* connection) const {
 }
 
 void TlsContext::present(const KeyPair& pair) const {
-    const auto& [certificate, key] = pair;
-    require(SSL_CTX_use_certificate_chain_file(handle.get(), certificate.c_str()), "a certificate", certificate);
-    require(SSL_CTX_use_PrivateKey_file(handle.get(), key.c_str(), SSL_FILETYPE_PEM), "the certificate's key", key);
+    const auto& [certificate, key, password] = pair;
+    const auto chain = CertificateFile::with_certificate(certificate, password).certificates;
+    require(SSL_CTX_use_certificate(handle.get(), chain.front().get()), "a certificate", certificate);
+    for (const auto& each : std::span(chain).subspan(1))
+        require(SSL_CTX_ctrl(handle.get(), SSL_CTRL_CHAIN_CERT, 1, each.get()), "a certificate", certificate);
+    require(SSL_CTX_use_PrivateKey(handle.get(), CertificateFile::with_key(key, password).key.get()),
+            "the certificate's key", key);
     require(SSL_CTX_check_private_key(handle.get()), "the certificate's key", key);
 }
 
@@ -127,17 +131,13 @@ TlsContext TlsContext::for_server(std::span<const KeyPair> pairs) {
     return {{all, first}};
 }
 
-CertificateInfo CertificateInfo::of(const Path& certificate, const std::string& name) {
-    const auto context = make_context(TLS_server_method());
-    require(SSL_CTX_use_certificate_chain_file(context.handle.get(), certificate.c_str()), "a certificate",
-            certificate);
-    X509* const leaf = SSL_CTX_get0_certificate(context.handle.get());
-    STACK_OF(X509)* chain = nullptr;
-    SSL_CTX_get0_chain_certs(context.handle.get(), static_cast<void*>(&chain));
+CertificateInfo CertificateInfo::of(const KeyPair& pair, const std::string& name) {
+    const auto chain = CertificateFile::with_certificate(pair.certificate, pair.password).certificates;
+    X509* const leaf = chain.front().get();
     std::tm end{};
     ASN1_TIME_to_tm(X509_get0_notAfter(leaf), &end);
-    return {Time(std::chrono::seconds(::timegm(&end))), matches_host(context, name.c_str()),
-            X509_self_signed(leaf, 0) == 1, sk_X509_num(chain) > 0};
+    return {Time(std::chrono::seconds(::timegm(&end))), X509_check_host(leaf, name.c_str(), 0, 0, nullptr) == 1,
+            X509_self_signed(leaf, 0) == 1, chain.size() > 1};
 }
 
 // Holds copies, because OpenSSL invalidates the session of a connection that ends without close_notify.
@@ -175,7 +175,7 @@ TlsContext TlsContext::mutual(const Path& authorities, const KeyPair& own) {
     SSL_CTX_set_num_tickets(handle, 0);
     SSL_CTX_set_verify(handle, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
     X509_VERIFY_PARAM_set_hostflags(SSL_CTX_get0_param(handle), exact_names);
-    require(SSL_CTX_load_verify_file(handle, authorities.c_str()), "certificate authorities", authorities);
+    trust(handle, authorities);
     preload_ca_extensions(handle);
     context.present(own);
     return context;
@@ -192,9 +192,8 @@ TlsContext TlsContext::for_verifying_client(const Path& authorities) {
     auto context = for_client();
     auto* handle = context.handle.get();
     SSL_CTX_set_verify(handle, SSL_VERIFY_PEER, nullptr);
-    require(authorities.empty() ? SSL_CTX_set_default_verify_paths(handle)
-                                : SSL_CTX_load_verify_file(handle, authorities.c_str()),
-            "certificate authorities", authorities);
+    if (authorities.empty()) require(SSL_CTX_set_default_verify_paths(handle), "certificate authorities", authorities);
+    if (!authorities.empty()) trust(handle, authorities);
     preload_ca_extensions(handle);
     return context;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "lib/base/file.hpp"
+#include "lib/base/secret.hpp"
 #include "lib/base/tls_version.hpp"
 #include "lib/net/dns_answer.hpp"
 
@@ -24,6 +25,7 @@ struct TlsOptions {
 struct KeyPair {
     Path certificate;  // with its chain
     Path key;
+    Secret password;  // of either file
 };
 
 // Certificate requirements for one connection, which override those of its context.
@@ -60,7 +62,7 @@ struct CertificateInfo {
     Time expires;
     bool has_name = false, self_signed = false, has_chain = false;
 
-    static CertificateInfo of(const Path& certificate, const std::string& name);  // throws like TlsContext
+    static CertificateInfo of(const KeyPair& pair, const std::string& name);  // throws like TlsContext
 };
 
 }  // namespace waypost::net

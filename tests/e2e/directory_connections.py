@@ -1,4 +1,6 @@
 """How the server reaches a directory: TLS, the password, and the choice among servers."""
+import signal
+
 from rig import eventually
 from rig.peers import whole_class
 from rig.slapd import PASSWORD, DirectoryCheck, SharedSlapd, Slapd, person

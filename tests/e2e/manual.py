@@ -64,6 +64,7 @@ class Examples(Check):
         shutil.copy(self.folder / "key.pem", self.etc)
         self.cli("dkim", "generate", "example.com", "--selector", "s1", "--key", self.etc / "dkim-s1.pem")
         self.cli("ca", "create", "--dir", self.etc)
+        self.cli("oauth", "certificate", "--key", self.etc / "oauth.pem")
 
     def issue_server_certificate(self, hostname):
         self.cli("ca", "issue", hostname, "--dir", self.etc)

@@ -52,8 +52,9 @@ class Slips(Check):
                       self.complaint(printer, entry("client", name="scanner", addresses=["10.0.0.6", "10.0.0.5/32"])))
         self.assertEqual(self.complaint(printer, entry("client", name="office", addresses=["10.0.0.0/24"])), "")
 
-    def test_a_pfx_file(self):
-        self.assertIn("openssl pkcs12", self.complaint('[tls]\ncertificate = "relay.PFX"'))
+    def test_a_file_that_holds_no_certificate(self):
+        (self.folder / "relay.csr").write_text("-----BEGIN CERTIFICATE REQUEST-----\n" + "AAAA\n" * 40)
+        self.assertIn("it has none in PEM, DER or PFX form", self.complaint('[tls]\ncertificate = "relay.csr"'))
 
     def test_an_included_file_that_notepad_has_named(self):
         self.configure()

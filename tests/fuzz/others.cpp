@@ -5,6 +5,7 @@
 #include "admin/arguments.hpp"
 #include "admin/search_text.hpp"
 #include "admin/tokens.hpp"
+#include "categorizer/entra_copy.hpp"
 #include "categorizer/policy_protocol.hpp"
 #include "categorizer/socketmap_directory.hpp"
 #include "cli/cmdlets.hpp"
@@ -13,14 +14,18 @@
 #include "config/config.hpp"
 #include "config/lists.hpp"
 #include "config/syntax_hints.hpp"
+#include "delivery/graph_headers.hpp"
 #include "lib/auth/dovecot.hpp"
 #include "lib/auth/users_file.hpp"
 #include "lib/base/json.hpp"
+#include "lib/graph/api.hpp"
 #include "lib/mail/body_text.hpp"
+#include "lib/mail/detached_files.hpp"
 #include "lib/mail/headers.hpp"
 #include "lib/mail/reply_kind.hpp"
 #include "lib/mail/reply_pattern.hpp"
 #include "lib/model/ids.hpp"
+#include "lib/model/message_headers.hpp"
 #include "lib/net/dns_query.hpp"
 #include "lib/net/proxy_header.hpp"
 #include "monitor/alerts.hpp"
@@ -30,6 +35,7 @@
 #include "queues/quota_share.hpp"
 #include "receive/file_mail.hpp"
 #include "routing/transit_metadata.hpp"
+#include "storage/queue/bodies.hpp"
 #include "storage/queue/reader.hpp"
 #include "storage/queue/schema.hpp"
 #include "tests/fuzz/inputs.hpp"
@@ -331,6 +337,37 @@ void words_in_body(std::string_view message) {
     require(!text || is_utf8(*text), "the text of a body is UTF-8");
 }
 
+void graph_answer(std::string_view text) {
+    const auto [retry_after, body] = split_once(text, '\n');
+    const auto error = graph::ApiError::in({429, std::string(body), "", std::string(retry_after)}, Time{});
+    require_printable(error.text, "an error of Graph");
+    require(error.retry_after > 0ms && error.retry_after <= 24h, "a throttled request waits, but not for ever");
+    categorizer::EntraCopy copy;
+    const auto item = JsonFields::parse(body);
+    copy.collections[categorizer::EntraCopy::groups].apply(JsonFields(item));
+    require(categorizer::EntraCopy::parse(copy.text())->text() == copy.text(), "a copy of Entra ID is read back");
+}
+
+void graph_message(std::string_view bytes) {
+    const Message given{.body = storage::small_body(receive::with_crlf(bytes))};
+    const std::vector wanted{*Address::parse("ann@example.com"), *Address::parse("bob@example.org")};
+    const auto message = delivery::addressed_for_graph(given, wanted, *Address::parse("relay@example.com"), "mark");
+    const MessageHeaders headers(message);
+    std::multiset<std::string> reached;
+    for (const auto* name : {"To", "Cc", "Bcc"})
+        for (const auto& value : headers.all(name))
+            for (const auto& address : addresses_in_header(value, "")) reached.insert(address.mailbox_key());
+    require(reached == std::multiset<std::string>{"ann@example.com", "bob@example.org"},
+            "just the envelope's recipients get it", bytes);
+
+    const auto whole = message.start();
+    const auto detached = detach_files([&](const ContentSink& sink) { sink(whole); });
+    if (!detached) return;
+    const auto rest = ContentEditor(detached->removal).add(whole);
+    require(rest.size() <= whole.size() && rest.find(delivery::graph_mark_header) != std::string::npos,
+            "a draft keeps its headers", bytes);
+}
+
 }  // namespace
 
 void hosts(std::string_view text) {
@@ -381,7 +418,9 @@ void others(std::string_view input) {
                                         Target{"policy", policy_reply},
                                         Target{"socketmap", socketmap},
                                         Target{"dovecot", dovecot},
-                                        Target{"body", words_in_body}};
+                                        Target{"body", words_in_body},
+                                        Target{"graph", graph_answer},
+                                        Target{"draft", graph_message}};
     const auto [name, rest] = split_once(input, '\n');
     for (const auto& parser : parsers)
         if (parser.name == name) parser.run(rest);

@@ -1,13 +1,14 @@
-#include "cluster/authority.hpp"
+#include "lib/net/authority.hpp"
 
 #include <fmt/format.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include "lib/base/ip.hpp"
 #include "lib/net/openssl.hpp"
 
-namespace waypost::cluster {
+namespace waypost::net {
 namespace {
 
 using Extensions = std::vector<std::pair<int, std::string>>;
@@ -17,22 +18,25 @@ void check(bool worked) {
 }
 
 std::string pem_of(const std::function<int(BIO*)>& write) {
-    const auto memory = net::empty_memory();
+    const auto memory = empty_memory();
     check(memory && write(memory.get()) == 1);
-    return net::text_in(memory.get());
+    return text_in(memory.get());
 }
 
 // The subject has no Common Name, since etcd's gateway refuses a client that has one once authentication is enabled.
 // Without an issuer the certificate is self-signed.
-PemPair make(const std::string& unit, const Extensions& extensions, Time expires, const SSL_CTX* issuer) {
-    const net::Owned<EVP_PKEY> key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"), EVP_PKEY_free);
-    const net::Owned<X509> made(X509_new(), X509_free);
-    const net::Owned<BIGNUM> serial(BN_new(), BN_free);
+PemPair make(const std::string& unit, const Extensions& extensions, Time expires, const SSL_CTX* issuer,
+             bool needs_rsa = false) {
+    const Owned<EVP_PKEY> key(needs_rsa ? EVP_PKEY_Q_keygen(nullptr, nullptr, "RSA", std::size_t{3072})
+                                        : EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"),
+                              EVP_PKEY_free);
+    const Owned<X509> made(X509_new(), X509_free);
+    const Owned<BIGNUM> serial(BN_new(), BN_free);
     check(key && made && serial && BN_rand(serial.get(), 127, BN_RAND_TOP_ONE, BN_RAND_BOTTOM_ANY) == 1);
     X509* const signer = issuer != nullptr ? SSL_CTX_get0_certificate(issuer) : made.get();
     const auto add_to_subject = [&](const char* field, const std::string& text) {
-        check(X509_NAME_add_entry_by_txt(X509_get_subject_name(made.get()), field, MBSTRING_UTF8, net::bytes_of(text),
-                                         -1, -1, 0) == 1);
+        check(X509_NAME_add_entry_by_txt(X509_get_subject_name(made.get()), field, MBSTRING_UTF8, bytes_of(text), -1,
+                                         -1, 0) == 1);
     };
     add_to_subject("O", "Waypost");
     add_to_subject("OU", unit.substr(0, 64));  // RFC 5280 appendix A.1
@@ -44,8 +48,8 @@ PemPair make(const std::string& unit, const Extensions& extensions, Time expires
     X509V3_CTX context{};
     X509V3_set_ctx(&context, signer, made.get(), nullptr, nullptr, 0);
     for (const auto& [kind, value] : extensions) {
-        const net::Owned<X509_EXTENSION> extension(X509V3_EXT_conf_nid(nullptr, &context, kind, value.c_str()),
-                                                   X509_EXTENSION_free);
+        const Owned<X509_EXTENSION> extension(X509V3_EXT_conf_nid(nullptr, &context, kind, value.c_str()),
+                                              X509_EXTENSION_free);
         check(extension && X509_add_ext(made.get(), extension.get(), -1) == 1);
     }
     check(X509_sign(made.get(), issuer != nullptr ? SSL_CTX_get0_privatekey(issuer) : key.get(), EVP_sha256()) > 0);
@@ -64,11 +68,16 @@ PemPair make_authority(Time expires) {
                 expires, nullptr);
 }
 
-PemPair issue_certificate(const net::KeyPair& authority, const std::vector<std::string>& names, Time expires) {
+PemPair make_oauth_certificate(const std::string& hostname, Time expires) {
+    return make(hostname, {{NID_basic_constraints, "critical,CA:FALSE"}, {NID_key_usage, "critical,digitalSignature"}},
+                expires, nullptr, true);
+}
+
+PemPair issue_certificate(const KeyPair& authority, const std::vector<std::string>& names, Time expires) {
     std::vector<std::string> typed;
     typed.reserve(names.size());
     for (const auto& name : names) typed.push_back((Ip::parse(name) ? "IP:" : "DNS:") + name);
-    const auto issuer = net::TlsContext::for_server({&authority, 1});
+    const auto issuer = TlsContext::for_server({&authority, 1});
     return make(names.front(),
                 {{NID_basic_constraints, "critical,CA:FALSE"},
                  {NID_key_usage, "critical,digitalSignature"},
@@ -78,4 +87,4 @@ PemPair issue_certificate(const net::KeyPair& authority, const std::vector<std::
                 expires, issuer.handle.get());
 }
 
-}  // namespace waypost::cluster
+}  // namespace waypost::net
