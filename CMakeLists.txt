@@ -64,11 +64,13 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(argon2 REQUIRED IMPORTED_TARGET libargon2)
 pkg_check_modules(crypt REQUIRED IMPORTED_TARGET libcrypt)
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET libcurl)
+pkg_check_modules(expat REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(glib REQUIRED IMPORTED_TARGET glib-2.0)
 pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
 pkg_check_modules(ldap REQUIRED IMPORTED_TARGET ldap)
 pkg_check_modules(re2 REQUIRED IMPORTED_TARGET re2)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(zlib REQUIRED IMPORTED_TARGET zlib)
 
 # Compiles the sources of each folder as one unit, so that headers are parsed and templates made once and not for each
 # file. Names that are local to a file must therefore differ within its folder.
@@ -85,7 +87,7 @@ endfunction()
 
 # scripts/linting/folders.py checks which folder may include which.
 set(source_patterns lib storage routing categorizer queues delivery submission receive cluster public_folders monitor
-    config admin server cli)
+    config admin migration server cli)
 list(TRANSFORM source_patterns APPEND /*.cpp)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${source_patterns})
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
@@ -94,9 +96,9 @@ compile_by_folder(waypost-core)
 target_compile_definitions(waypost-core PUBLIC BOOST_ASIO_NO_DEPRECATED)
 target_link_libraries(waypost-core
     PUBLIC Boost::json fmt::fmt OpenSSL::SSL Threads::Threads tl::expected
-    PRIVATE CLI11::CLI11 PkgConfig::argon2 PkgConfig::crypt PkgConfig::curl PkgConfig::glib PkgConfig::idn2
-            PkgConfig::ldap PkgConfig::re2 PkgConfig::xxhash resolv spdlog::spdlog SQLite::SQLite3
-            tomlplusplus::tomlplusplus)
+    PRIVATE CLI11::CLI11 PkgConfig::argon2 PkgConfig::crypt PkgConfig::curl PkgConfig::expat PkgConfig::glib
+            PkgConfig::idn2 PkgConfig::ldap PkgConfig::re2 PkgConfig::xxhash PkgConfig::zlib resolv spdlog::spdlog
+            SQLite::SQLite3 tomlplusplus::tomlplusplus)
 set_property(SOURCE lib/base/version.cpp PROPERTY COMPILE_DEFINITIONS WAYPOST_VERSION="${PROJECT_VERSION}")
 
 file(GLOB pages CONFIGURE_DEPENDS admin/console/web/* docs/openapi.yaml)
@@ -125,7 +127,7 @@ install(FILES ${generated}/waypost DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-com
 install(FILES etc/sample.toml etc/dovecot-public-folders.conf etc/dovecot-2.4-public-folders.conf
         etc/prometheus-alerts.yml etc/grafana-dashboard.json README.md CHANGELOG.md LICENSE TYPE DOC)
 install(DIRECTORY docs/ TYPE DOC)
-install(FILES etc/fail2ban-filter.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/waypost)
+install(FILES etc/fail2ban-filter.conf etc/Export-ExchangeForWaypost.ps1 DESTINATION ${CMAKE_INSTALL_DATADIR}/waypost)
 install(PROGRAMS etc/certbot-deploy-hook DESTINATION ${CMAKE_INSTALL_DATADIR}/waypost)
 include(etc/debian/package.cmake)
 

@@ -64,6 +64,7 @@ std::vector<ApiRoute> make_routes() {
         {"GET", "messages/*", "", "", show_message},
         {"GET", "headers", "", "id", show_headers},
         {"POST", "messages", "message send", "from to message subject text idempotency_key", send_message},
+        {"POST", "messages/import", "import queue", "message identity suspend", import_message},
         {"POST", "messages/export", "message export", "ids if_present filter queue dry_run", export_messages},
         {"GET", "events", "", listing + " id text", track},
         {"POST", "events/purge", "track purge", "address", purge_tracking},

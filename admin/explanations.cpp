@@ -78,7 +78,9 @@ Explanation explain_queue(const ApiCall& call, const QueueRecord& queue) {
         return {fmt::format("Queue {} is being paced: {}. Sending resumes in {} ({}Z).", queue.id, queue.last_error,
                             rough_duration(std::max(queue.next_retry - call.now(), Duration(1s))),
                             rfc3339(queue.next_retry).substr(0, 19)),
-                "Wait. If the provider allows more, raise the rate and run `waypost config reload`."};
+                queue.last_error.find("Graph answered") != std::string::npos
+                    ? "Wait. Microsoft has asked for this pause, and a retry does not shorten it."
+                    : "Wait. If the provider allows more, raise the rate and run `waypost config reload`."};
 
     if (queue.cause == Cause::stalled && queue.last_error.ends_with(without_final_reply))
         return {fmt::format("Queue {} has stalled: {}.", queue.id, queue.last_error),

@@ -26,6 +26,7 @@ queues::MessageCounts apply_to_all(ApiCall& call, QueueOverview& overview, const
 
 // sending.cpp
 void send_message(ApiCall& call);
+void import_message(ApiCall& call);
 
 // history.cpp
 void track(ApiCall& call);

@@ -22,6 +22,22 @@ bool is_base64(std::string_view text) {
            std::ranges::all_of(digits, [](char c) { return is_letter_or_digit(c) || c == '+' || c == '/'; });
 }
 
+std::string whole_message(ApiCall& call) {
+    auto bytes = call.take("message");
+    std::erase_if(bytes, [](char c) { return c == '\r' || c == '\n'; });
+    if (!is_base64(bytes)) throw ApiError(400, "message must be a whole message in base64");
+    decode_base64_in_place(bytes);
+    return bytes;
+}
+
+void submit_and_answer(ApiCall& call, receive::FileMail mail,
+                       const std::optional<receive::LocalSubmitter::IdempotencyKey>& key) {
+    const auto queued = call.server().submitter().submit(std::move(mail), key);
+    if (!queued) throw ApiError(queued.error().http_status, queued.error().text);
+    call.outcome = (queued->repeated ? "already queued as " : "queued as ") + queued->id;
+    call.answer({{"id", queued->id}, {"repeated", queued->repeated}});
+}
+
 std::string content_of(ApiCall& call, const std::vector<Address>& recipients) {
     if (call.has("message") == (call.has("subject") || call.has("text")))
         throw ApiError(400, "give either message, or subject and text");
@@ -29,11 +45,7 @@ std::string content_of(ApiCall& call, const std::vector<Address>& recipients) {
         return receive::TextMessage{address_in(call.text("from"), "from"), recipients, call.take("subject"),
                                     call.take("text")}
             .content();
-    auto bytes = call.take("message");
-    std::erase_if(bytes, [](char c) { return c == '\r' || c == '\n'; });
-    if (!is_base64(bytes)) throw ApiError(400, "message must be a whole message in base64");
-    decode_base64_in_place(bytes);
-    return value_or_throw(receive::content_of_saved(bytes), 400, "the message is unusable: ");
+    return value_or_throw(receive::content_of_saved(whole_message(call)), 400, "the message is unusable: ");
 }
 
 Address sender_of(const ApiCall& call, std::string_view content) {
@@ -48,7 +60,6 @@ Address sender_of(const ApiCall& call, std::string_view content) {
 }  // namespace
 
 void send_message(ApiCall& call) {
-    receive::LocalSubmitter& submitter = call.server().submitter();
     for (const auto* name : {"subject", "text"})
         if (call.has(name) && call.arguments().at(name).kind != Argument::Kind::text)
             throw ApiError(400, fmt::format("{} must be a string", name));
@@ -72,10 +83,21 @@ void send_message(ApiCall& call) {
         receive::MailFileParser{call.config().hostname, call.config().submission.limits}.dropped(given, call.user());
     if (!mail) throw ApiError(400, "the message cannot be sent: " + mail.error().text);
     mail->solution.message.source = Source::api;
-    const auto queued = submitter.submit(std::move(*mail), key);
-    if (!queued) throw ApiError(queued.error().http_status, queued.error().text);
-    call.outcome = (queued->repeated ? "already queued as " : "queued as ") + queued->id;
-    call.answer({{"id", queued->id}, {"repeated", queued->repeated}});
+    submit_and_answer(call, std::move(*mail), key);
+}
+
+// The old server has accepted the message, so this one's limits must not refuse it.
+void import_message(ApiCall& call) {
+    auto limits = call.config().submission.limits;
+    limits.message_size = limits.recipients = limits.hops = UINT32_MAX;
+    auto mail = value_or_throw(
+        receive::MailFileParser{call.config().hostname, limits}.saved(whole_message(call), Source::replay), 400,
+        "the message cannot be imported: ");
+    if (call.flag("suspend")) {
+        mail.solution.status = QueueStatus::suspended;
+        mail.solution.suspension = Suspension{call.user(), call.now(), "it was on hold in the old queue"};
+    }
+    submit_and_answer(call, std::move(mail), {{"import\n" + call.text("identity"), "import"}});
 }
 
 }  // namespace waypost::admin

@@ -65,7 +65,8 @@ Truth Facts::of_session(const Rule& rule) {
 Truth Facts::of_envelope(const Conditions& conditions, bool wanted) {
     Conjunction all(moment, wanted);
     all.add(!conditions.listeners.empty(), Moment::connect, [&] {
-        return std::ranges::any_of(conditions.listeners, std::bind_front(iequals, std::string_view(message.listener)));
+        const auto name = message.listener.empty() ? name_of(message.source) : std::string_view(message.listener);
+        return std::ranges::any_of(conditions.listeners, std::bind_front(iequals, name));
     });
     all.add(!conditions.clients.empty(), Moment::connect, [&] {
         if (!client_) client_ = Ip::parse(message.client_ip);
@@ -84,6 +85,11 @@ Truth Facts::of_envelope(const Conditions& conditions, bool wanted) {
 Truth Facts::of_content(const Conditions& conditions, bool wanted) {
     Conjunction all(moment, wanted);
     all.add(conditions.larger_than.has_value(), Moment::data, [&] { return message.size() > *conditions.larger_than; });
+    all.add(!conditions.all_recipients.empty(), Moment::data, [&] {
+        return std::ranges::all_of(recipients, [&](const Recipient& each) {
+            return conditions.all_recipients.contains(each.address, each.address.mailbox_key());
+        });
+    });
     all.add(!conditions.subjects.empty(), Moment::data, [&] {
         return std::ranges::any_of(conditions.subjects, [&](const Pattern& pattern) {
             return has_header({"Subject"}) ? has_header({"Subject", pattern}) : pattern.matches("");

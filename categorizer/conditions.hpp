@@ -42,6 +42,7 @@ public:
     const Message& message;
     MessageLookup& lookup;
     SessionFacts* const session;
+    std::span<const Recipient> recipients;  // all of the message's, from Moment::data on
     std::string evidence;  // for the operator: the flaw or the listings that were found, or why a test has failed
 
 private:

@@ -38,11 +38,12 @@ LdapSchema LdapSchema::of(LdapPreset preset) {
 }
 
 std::string LdapSchema::filter_for(const Address& address) const {
-    return filter_with(filter, escape_for_filter(address.local_part() + '@' + address.domain()));
+    const auto user = escape_for_filter(address.local_part()), domain = escape_for_filter(address.domain());
+    return filter_with(filter, user + '@' + domain, user, domain);
 }
 
 std::string LdapSchema::filter_for_members() const {
-    auto any = "(|" + filter_with(filter, "*");
+    auto any = "(|" + filter_with(filter, "*", "*", "*");
     for (const auto& name : group_classes) any += fmt::format("(objectClass={})", escape_for_filter(name));
     return any + ')';
 }

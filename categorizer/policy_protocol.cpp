@@ -9,9 +9,10 @@
 namespace waypost::categorizer {
 
 Status reply_with_codes(std::string_view written, Status usual) {
-    static const RE2 codes(R"((?:([45]\d\d)(?: +|$))?(?:[45](\.\d{1,3}\.\d{1,3})(?: +|$))?(.*))");
-    std::string code, detail, text;
-    RE2::FullMatch(printable(trim(written), 900), codes, &code, &detail, &text);
+    static const RE2 codes(R"((?:([45]\d\d)(?: +|$))?(?:([45])(\.\d{1,3}\.\d{1,3})(?: +|$))?(.*))");
+    std::string code, kind, detail, text;
+    RE2::FullMatch(printable(trim(written), 900), codes, &code, &kind, &detail, &text);
+    if (kind == "4" && usual.permanent()) usual.code = 450;
     if (!code.empty()) usual.code = *parse_number<int>(code);
     usual.enhanced = std::to_string(usual.code / 100) + (detail.empty() ? usual.enhanced.substr(1) : detail);
     if (!text.empty()) usual.text = std::move(text);
@@ -32,7 +33,8 @@ PolicyAnswer PolicyAnswer::parse(std::string_view reply) {
     const auto verb = lower(first);
     const Status deferral{450, "4.7.1", "Try again later"}, refusal{554, "5.7.1", "Access denied"};
     if (verb == "dunno" || verb == "warn" || verb == "info") return {};
-    if (verb == "ok" || verb == "permit") return {Kind::accept};
+    if (verb == "ok" || verb == "permit" || (parse_number<std::uint64_t>(*action) && action->size() != 3))
+        return {Kind::accept};
     if (verb == "reject") return {Kind::refuse, reply_with_codes(rest, refusal)};
     if (verb == "defer") return {Kind::refuse, reply_with_codes(rest, deferral)};
     if (verb == "defer_if_permit") return {Kind::defer_if_permitted, reply_with_codes(rest, deferral)};

@@ -53,6 +53,7 @@ struct Conditions {
     };
 
     AddressSet senders, recipients;
+    AddressSet all_recipients;  // must have every recipient of the message
     std::vector<Address> sender_groups, recipient_groups;
     NetworkSet clients;
     NameSet logins;
@@ -74,7 +75,7 @@ struct Conditions {
     }
     bool needs_content() const {
         return !headers.empty() || !subjects.empty() || !bodies.empty() || !attachments.empty() || larger_than ||
-               !results.empty();
+               !results.empty() || !all_recipients.empty();
     }
     bool names_recipients() const { return !recipients.empty() || !recipient_groups.empty(); }
 };

@@ -65,10 +65,17 @@ public:
             return (!needs_mark || each.has_mark(rule.name)) && test(each.address) &&
                    (done.empty() || !done.contains(each.address.mailbox_key()));
         };
+        std::vector<Recipient> everyone;
+        if (!rule.when.all_recipients.empty() || !rule.unless.all_recipients.empty())
+            for (const auto& branch : open_) std::ranges::copy(branch.recipients, std::back_inserter(everyone));
         const auto truth_for = [&](const RuleBranch& branch) {
-            if ((branch.is_accepted && rule.actions.is_check()) || std::ranges::none_of(branch.recipients, is_selected))
+            const bool is_spared = branch.is_accepted || (branch.is_permitted && !rule.needs_content());
+            if ((is_spared && rule.actions.is_check()) || std::ranges::none_of(branch.recipients, is_selected))
                 return Truth::no;
-            return facts_of(branch).of_message(rule);
+            facts_of(branch).recipients = everyone;
+            const Truth truth = facts_->of_message(rule);
+            facts_->recipients = {};
+            return truth;
         };
         std::vector<std::pair<Truth, std::string>> verdicts;
         for (const auto& branch : open_) {
@@ -116,7 +123,8 @@ private:
         if (rule.mode == RuleMode::audit) return open_.push_back(std::move(branch));
         if (!others.empty()) {
             forked_ = true;
-            open_.push_back({std::move(others), branch.changed, branch.connector, branch.hold, branch.is_accepted});
+            open_.push_back({std::move(others), branch.changed, branch.connector, branch.hold, branch.is_accepted,
+                             branch.is_permitted});
         }
         branch.recipients = std::move(selected);
         if (unreadable.empty()) return act(rule, std::move(branch));
@@ -162,7 +170,8 @@ private:
         if (!actions.connector.empty()) branch.connector = actions.connector;
         if (!actions.bcc.empty())  // without DSNs, which would reveal the blind copy to the sender
             copies_.push_back({resolve_added({.notify = Notify::never()}, actions.bcc), branch.changed});
-        branch.is_accepted |= actions.accept || actions.policy_service;
+        branch.is_accepted |= actions.accept;
+        branch.is_permitted |= actions.policy_service.has_value();
         if (const auto& reply = actions.reject; reply && (reply->permanent() || options_.can_defer)) {
             result_.rejected_whole = !forked_ && !rule.names_recipients();
             if (result_.rejected.empty()) result_.rejects_all = &rule;

@@ -14,6 +14,7 @@ struct RuleBranch {
     std::string connector;
     std::optional<Suspension> hold;  // its time is not yet set
     bool is_accepted = false;
+    bool is_permitted = false;  // by a policy service, which has not seen the content
 };
 
 struct RuleResult {

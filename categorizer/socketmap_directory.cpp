@@ -13,7 +13,7 @@ constexpr Duration check_interval = 2s;
 Result<std::string> exchange_netstrings(net::ServiceConnection& connection, std::string_view map,
                                         std::string_view key) {
     const auto written = connection.write(fmt::format("{}:{} {},", map.size() + 1 + key.size(), map, key));
-    const auto prefix = written ? connection.read_until(":", 10) : written.error();
+    auto prefix = written ? connection.read_until(":", 10) : written.error();
     if (!prefix) return prefix;
     const auto size = parse_number<std::size_t>(split_once(*prefix, ':').first);
     if (!size || *size > longest_reply) return Error{"its answer is no netstring of at most 1 MB"};

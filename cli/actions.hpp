@@ -87,6 +87,14 @@ int mailq(Invocation& call);
 int init(Invocation& call);
 int doctor(Invocation& call);
 
+// import.cpp, import_queue.cpp, compare.cpp
+int import_postfix(Invocation& call);
+int import_exchange(Invocation& call);
+int import_iis(Invocation& call);
+int import_queue(Invocation& call);
+int compare(Invocation& call);
+std::vector<Path> files_named(const Invocation& call, std::string_view argument);  // a folder stands for its files
+
 // manual.cpp
 int print_completion(Invocation& call);
 int print_manual(Invocation& call);

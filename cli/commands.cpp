@@ -548,9 +548,9 @@ Path config_file(std::string_view given) {
 const std::vector<Command>& commands() {
     static const auto all = [] {
         std::vector<Command> list;
-        for (const auto& group :
-             {server_commands(), setup_commands(), queue_commands(), message_commands(), diagnosis_commands(),
-              organization_commands(), folder_commands(), folder_item_commands(), maintenance_commands()})
+        for (const auto& group : {server_commands(), setup_commands(), migration_commands(), queue_commands(),
+                                  message_commands(), diagnosis_commands(), organization_commands(), folder_commands(),
+                                  folder_item_commands(), maintenance_commands()})
             list.insert(list.end(), group.begin(), group.end());
         for (auto& command : list)
             if (uses_admin_api(command)) command.options.push_back(on_server);

@@ -52,6 +52,7 @@ struct Command {
 };
 
 const std::vector<Command>& commands();
+std::vector<Command> migration_commands();
 std::vector<Command> folder_commands();
 std::vector<Command> folder_item_commands();
 

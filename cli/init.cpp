@@ -1,11 +1,10 @@
 // `waypost init`: fills in a recipe, checks it and writes it.
 #include <fmt/args.h>
-#include <sys/stat.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "cli/actions.hpp"
 #include "cli/microsoft365.hpp"
+#include "cli/new_config.hpp"
 #include "cli/pair.hpp"
 #include "cli/recipes.hpp"
 #include "cli/secret_files.hpp"
@@ -39,14 +38,6 @@ void make_secrets(const config::Config& config) {
     }
 }
 
-std::string machine_name() {
-    const Path mailname = "/etc/mailname";
-    if (const auto name = exists(mailname) ? canonical_domain(trim(read_file(mailname))) : std::nullopt) return *name;
-    utsname machine{};
-    ::uname(&machine);
-    return canonical_domain(machine.nodename).value_or("localhost");
-}
-
 std::string fill_in(const Recipe& recipe, Invocation& call) {
     const bool as_root = ::geteuid() == 0;
     const auto networks = call.take("networks");
@@ -67,9 +58,8 @@ std::string fill_in(const Recipe& recipe, Invocation& call) {
     values.push_back(fmt::arg("of_listener", recipe.listener_text));
     set("hostname", json::string(call.take("hostname").value_or(machine_name())));
     set("listen", json::string(call.take("listen").value_or(listen)));
-    set("data_dir",
-        json::string(call.take("data_dir").value_or(std::string(as_root ? server::default_data_dir : "data"))));
-    const bool has_user = as_root && SystemUser::named("waypost");
+    set("data_dir", json::string(call.take("data_dir").value_or(standard_data_dir())));
+    const bool has_user = !standard_user().empty();
     values.push_back(fmt::arg(
         "run_as", has_user ? "run_as = \"waypost\""
                            : "# run_as = \"waypost\"                 # whom the server becomes when root starts it"));
@@ -136,12 +126,9 @@ int init(Invocation& call) {
     const auto kind = lower(*call.take("kind"));
     const bool is_pair =
         call.arguments.contains("pair") || call.arguments.contains("witness") || call.arguments.contains("dir");
-    const Path file = absolute(call.config_file), old = file.string() + ".old";
-    const bool replaces = exists(file);
+    const Path file = absolute(call.config_file);
     if (kind != Microsoft365Setup::kind) recipe_for(kind);
-    if (replaces && !is_pair && !call.take("force"))
-        throw CommandError(
-            fmt::format("{} exists; --force replaces it, and keeps it as {}", file.string(), old.filename().string()));
+    if (!is_pair) refuse_to_replace(file, call);
     std::optional<Microsoft365Setup> microsoft;
     if (kind == Microsoft365Setup::kind) microsoft.emplace(call);
     for (const auto option : Microsoft365Setup::own_options)
@@ -153,10 +140,7 @@ int init(Invocation& call) {
     const bool lacks_secret = needs_secret(recipe, call);
     const auto text = fill_in(recipe, call);
     const auto config = config::parse_config(text, file, config::KeyLoading::skip);
-    ::umask(0022);
-    create_directories(file.parent_path());
-    if (replaces) copy_file(file, old, std::filesystem::copy_options::overwrite_existing);
-    replace_file(weakly_canonical(file), text, 0644);
+    write_new_config(file, text);
     if (is_mx(recipe)) make_secrets(config);
 
     if (microsoft) microsoft->make_files(file, config.hostname);

@@ -1,5 +1,6 @@
 #include "cli/microsoft365.hpp"
 
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include <iostream>
@@ -88,13 +89,17 @@ Microsoft365Setup::Microsoft365Setup(Invocation& call)
             "microsoft365 by {} needs {}{}", name_of(way_), fmt::join(missing_, ", "),
             client_id_.empty() && uses_oauth() ? fmt::format(". For the client ID: {}", registration) : ""));
     if (alerts_.empty()) alerts_ = "postmaster@" + domain_;
+    check_values();
     outside_limit_ = parse_number<std::uint64_t>(call.take("outside_limit").value_or("2000")).value_or(0);
     if (outside_limit_ == 0) throw UsageError("--outside-limit must be a number above zero");
     if (!devices_.empty()) call.arguments.emplace("listen", ::geteuid() == 0 ? "0.0.0.0:25" : "0.0.0.0:2525");
 
     const auto domain = in_quotes(domain_);
     auto text = fmt::format("\n[[domain]]\nname = {}\ntype = \"external-relay\"\n{}", domain, clients_text());
-    text += connector_text("inside", domain, "");
+    // Reports to a sender elsewhere skip the rule below, and need a way out.
+    const bool shares_mailbox = way_ == Way::smtp && !is_internal_only_ && outside_limit_ < 10'000;
+    text += connector_text("inside", is_internal_only_ && way_ != Way::hve ? "\"*\"" : domain,
+                           shares_mailbox ? fmt::format("recipient_rate = \"{}/1d\"\n", 10'000 - outside_limit_) : "");
     if (is_internal_only_) {
         text += fmt::format(
             "\n[[rule]]\nname = \"internal-only\"\nnot_recipient = {}\nreject = \"This relay sends only within the "
@@ -107,6 +112,12 @@ Microsoft365Setup::Microsoft365Setup(Invocation& call)
             "# counts, and its mail waits at the rate below. Your people's own mail needs the rest of the limit.";
         text += connector_text("outside", "\"*\"",
                                way_ == Way::azure ? "" : fmt::format("recipient_rate = \"{}/1d\"\n", outside_limit_));
+        if (way_ == Way::graph)
+            text += fmt::format(
+                "\n# Graph has no envelope, so mail for both sides stays whole, and \"reply to all\" "
+                "works.\n[[rule]]\nname = \"mixed\"\n"
+                "not_all_recipients = {}\nconnector = \"outside\"\n",
+                domain);
     }
     if (way_ == Way::smtp || way_ == Way::hve || way_ == Way::azure)
         text += fmt::format(
@@ -121,6 +132,27 @@ Microsoft365Setup::Microsoft365Setup(Invocation& call)
         in_quotes(alerts_), in_quotes(uses_oauth() ? user_ : "postmaster@" + domain_));
     for (const char c : text) text_.append(c == '{' || c == '}' ? 2 : 1, c);
     purpose_ = fmt::format("Relays for devices through Microsoft 365 (--way {}).", name_of(way_));
+}
+
+void Microsoft365Setup::check_values() const {
+    const auto require = [](bool holds, std::string_view complaint) {
+        if (!holds) throw UsageError(std::string(complaint));
+    };
+    const auto alerts = Address::parse(alerts_);
+    require(canonical_domain(domain_).has_value(), "--domain must be one domain, such as example.com");
+    require(alerts.has_value(), "--alerts must be a mail address");
+    require(!is_internal_only_ || alerts->domain() == canonical_domain(domain_),
+            "--alerts must be in your domain, since no other mail is sent");
+    require(!uses_oauth() || Address::parse(user_), "--user must be a mail address");
+    require(!uses_oauth() || RE2::FullMatch(client_id_, "[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}"),
+            "--client-id must be the Application (client) ID, such as 00000000-0000-0000-0000-000000000000");
+    for (const auto entry : split(devices_, ','))
+        require(!IpNetwork::covering(trim(entry.substr(entry.find('=') + 1))).empty(),
+                fmt::format("--devices has {}, but takes NAME=ADDRESS with an IP address, a network or a range",
+                            printable(entry)));
+    for (const auto option : words("tenant", "client_id", "host", "user"))
+        require(!call_.arguments.contains(option),
+                fmt::format("{} has no use with the way {}", flag_of(option), name_of(way_)));
 }
 
 std::string Microsoft365Setup::clients_text() const {
@@ -150,7 +182,8 @@ std::string Microsoft365Setup::connector_text(std::string_view name, const std::
     text += fmt::format("user = {}\n", in_quotes(user_));
     if (way_ == Way::azure)
         return text +
-               fmt::format("password_file = \"password\"\ndsn_sender = {}\n", in_quotes("DoNotReply@" + domain_));
+               fmt::format("password_file = \"password\"\ndsn_sender = {}\n{}", in_quotes("DoNotReply@" + domain_),
+                           is_internal_only_ ? "" : "message_rate = \"50/1h\"   # two connectors share the resource\n");
     if (way_ == Way::graph)
         text += fmt::format("# send_as = [{}]   # these use their own mailboxes, if the application may\n",
                             in_quotes("scan-*@" + domain_));

@@ -26,6 +26,7 @@ private:
     std::string value_of(std::string_view option, std::string_view question, bool is_required = true);
     bool answer_to(std::string_view option, std::string_view question);
     void choose_way();
+    void check_values() const;
     bool uses_oauth() const { return way_ != Way::connector && way_ != Way::azure; }
     std::string connector_text(std::string_view name, const std::string& domains, std::string_view more) const;
     std::string clients_text() const;

@@ -243,10 +243,21 @@ flaw = "no-reverse-name"
 reject = "450 4.7.25 Your address has no name in DNS"
 
 [[rule]]
+name = "sender-syntax"
+trusted = false
+flaw = "unqualified-sender"
+reject = "550 5.1.7 The sender needs a full domain"
+
+[[rule]]
 name = "sender-domain"
 trusted = false
-flaw = ["unqualified-sender", "unknown-sender-domain"]
+flaw = "unknown-sender-domain"
 reject = "450 4.1.8 The sender's domain takes no mail"
+
+# [[rule]]                           # once no outside service, such as a newsletter, sends in your name
+# name = "forged"
+# flaw = "own-sender-domain"
+# reject = "550 5.7.1 That sender must log in"
 
 # [[rule]]
 # name = "block-lists"

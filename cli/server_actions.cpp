@@ -68,6 +68,13 @@ int reload(Invocation& call) {
 // Packages call this after changing /etc/aliases. A stopped server reads the file when it starts.
 int newaliases(Invocation& call) {
     const auto in_use = exists(call.config_file) ? fetch_if_running(call, {"GET", "config"}) : std::nullopt;
+    if (!in_use && exists(call.config_file)) {
+        try {
+            config::load_config(call.config_file, config::KeyLoading::skip);
+        } catch (const config::ConfigError& failure) {  // no exit code, which would fail that package's installation
+            fmt::print(stderr, "waypost: warning: the server will not start: {}\n", printable(failure.what()));
+        }
+    }
     if (!in_use || text(*in_use, "aliases_file").empty()) return 0;
     print_warnings(fetch(call, {"POST", "config/reload"}).at("warnings").as_array());
     return 0;

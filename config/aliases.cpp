@@ -66,6 +66,8 @@ private:
         for (const auto entry : split_outside_quotes(list)) {
             auto word = unquoted(entry);
             if (word.starts_with('\\')) word.remove_prefix(1);
+            if (word.ends_with('>') && !word.starts_with('|') && word.find('<') != std::string_view::npos)
+                word = unquoted(word.substr(word.rfind('<')));
             const auto target = word.find_first_of(" \t") == std::string::npos
                                     ? Address::parse(word, directory_.hostname)
                                     : std::nullopt;
@@ -125,7 +127,8 @@ private:
         auto& targets = alias_.targets;
         if (alias_.discards && targets.empty() && alias_.commands.empty()) alias_.commands = {""};
         const auto name = unquoted(before_colon);
-        const auto address = Address::parse(name, directory_.hostname);
+        const auto address =
+            Address::parse(name.find(' ') == std::string_view::npos ? name : trim(before_colon), directory_.hostname);
         const bool has_include = lower(after_colon).find(":include:") != std::string::npos;
         if (!address || (targets.empty() && alias_.commands.empty() && !alias_.error && !has_include))
             return complain(file, line, line.text, "is not of the form name: address, address");

@@ -1,5 +1,6 @@
 // Reads the conditions of a [[rule]] or a [[rewrite]].
 #include "config/parts.hpp"
+#include "lib/mail/access_key.hpp"
 #include "lib/model/message_headers.hpp"
 
 namespace waypost::config {
@@ -9,7 +10,8 @@ using categorizer::Conditions;
 using categorizer::WeightedList;
 
 constexpr std::string_view negatable_keys =
-    "sender recipient sender_in recipient_in client client_name login listener greeting flaw listed header subject "
+    "sender recipient all_recipients sender_in recipient_in client client_name login listener greeting flaw listed "
+    "header subject "
     "body "
     "larger_than attachment spf dkim dmarc";
 
@@ -45,7 +47,7 @@ ValueType<WeightedList> weighted_list() {
                                                                  : std::nullopt;
     };
     return from_text<WeightedList>(
-        "a list such as \"bl.example.net\", \"bl.example.net=127.0.0.2*3\" with a code and a weight, or "
+        "a list such as \"bl.example.net\", \"bl.example.net=127.0.0.2-127.0.0.11*3\" with codes and a weight, or "
         "\"sender:dbl.example.net\"",
         parse, [](const WeightedList& each) {
             return fmt::format("{}:{}*{}", name_of(each.of), each.list.text(), each.weight);
@@ -60,17 +62,29 @@ void read_names(Section& section, const std::string& key, NameSet& names) {
                                   : !text.empty() && text.find_first_of(" \t") == std::string::npos;
         return is_valid ? std::optional(text) : std::nullopt;
     };
-    std::vector<std::string> written;
-    section.read_some(
-        key, written,
-        from_text<std::string>("a name, \"*.example.org\" or a valid '/RE2 expression/'", parse, std::identity{}));
-    for (const auto& each : written) names.add(each);
+    auto kind =
+        from_text<std::string>("a name, \"*.example.org\" or a valid '/RE2 expression/'", parse, std::identity{});
+    kind.of_access_key = [&](std::string_view name) {
+        const bool is_address = key.ends_with("client_name") && access_network(name);
+        return is_address ? std::vector<std::string>() : access_patterns(name, !key.ends_with("login"));
+    };
+    section.read_set(key, kind, [&](const std::string& each, bool is_member) { names.add(each, is_member); });
+    if (section.has(key) && names.empty()) names.add("*", false);
 }
 
 AddressSet read_addresses(Section& section, const std::string& key) {
-    std::vector<AddressPattern> patterns;
-    section.read_some(key, patterns, addresses());
-    return patterns;
+    auto kind = addresses();
+    kind.of_access_key = [](std::string_view written) {
+        auto patterns = access_patterns(written, true);
+        const auto [user, domain] = split_once(written, '@');
+        if (!user.empty() && !domain.empty() && user.find_first_of("+*\"") == std::string_view::npos)
+            patterns.push_back(fmt::format("{}+*@{}", user, domain));
+        return patterns;
+    };
+    AddressSet set;
+    section.read_set(key, kind, [&](const AddressPattern& each, bool is_member) { set.add(each, is_member); });
+    if (section.has(key) && set.empty()) set.add(*AddressPattern::parse("*"), false);
+    return set;
 }
 
 void read_clients(Section& section, const std::string& key, const Config& config, NetworkSet& networks) {
@@ -84,20 +98,26 @@ void read_clients(Section& section, const std::string& key, const Config& config
         const auto* text = std::get_if<std::string>(&value);
         return text != nullptr && named_client(*text) != clients.end() ? std::optional(*text) : as_range(value);
     };
-    std::vector<std::string> written;
-    section.read_some(key, written, kind);
-    for (const auto& each : written)
-        for (const auto client = named_client(each);
-             const auto& network : client != clients.end() ? client->addresses : IpNetwork::covering(each))
-            networks.add(network);
+    kind.of_access_key = [](std::string_view written) {
+        const auto network = access_network(written);
+        return network ? std::vector{network->text()} : std::vector<std::string>();
+    };
+    section.read_set(key, kind, [&](const std::string& each, bool is_member) {
+        const auto client = named_client(each);
+        for (const auto& network : client != clients.end() ? client->addresses : IpNetwork::covering(each))
+            networks.add(network, is_member);
+    });
+    if (section.has(key) && networks.empty()) networks.add({}, false);
 }
 
-// An empty list is refused: read as no condition, it would make the rule match everything.
+// An empty list would be read as no condition, and make the rule match everything. So it is refused, and an empty file
+// gets an exception as its only entry.
 Conditions read_conditions(Section& section, const std::string& prefix, const std::string& address_prefix,
                            Config& config) {
     Conditions conditions{.authserv_id = config.submission.authserv_id};
     conditions.senders = read_addresses(section, address_prefix + "sender");
     conditions.recipients = read_addresses(section, address_prefix + "recipient");
+    conditions.all_recipients = read_addresses(section, prefix + "all_recipients");
     section.read_some(prefix + "sender_in", conditions.sender_groups, address());
     section.read_some(prefix + "recipient_in", conditions.recipient_groups, address());
     warn_of_unknown(config, section.place_of(prefix + "sender_in"), conditions.sender_groups);
@@ -116,7 +136,7 @@ Conditions read_conditions(Section& section, const std::string& prefix, const st
         section.fail(prefix + "listed", fmt::format("has weights of {} in all, which never reach the score of {}",
                                                     reachable, conditions.score));
     section.read_some(prefix + "body", conditions.bodies, pattern(Pattern::Extent::part));
-    section.read_some(prefix + "listener", conditions.listeners, listener_name(config));
+    section.read_some(prefix + "listener", conditions.listeners, listener_name(config, {"sendmail", "pickup", "api"}));
     section.read_some(prefix + "header", conditions.headers, header_test());
     section.read_some(prefix + "subject", conditions.subjects, pattern(Pattern::Extent::part));
     section.read_some(prefix + "attachment", conditions.attachments, pattern(Pattern::Extent::whole));

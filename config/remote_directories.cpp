@@ -48,7 +48,8 @@ categorizer::LdapSchema read_schema(Section& section) {
     auto schema = categorizer::LdapSchema::of(section.require("preset", word<categorizer::LdapPreset>()));
     section.read("filter", schema.filter, text());
     if (!schema.filter.starts_with('(')) schema.filter = '(' + schema.filter + ')';
-    if (schema.filter.find("%s") == std::string::npos || !is_valid_filter(schema.filter_for_members()))
+    if ((schema.filter.find("%s") == std::string::npos && schema.filter.find("%u") == std::string::npos) ||
+        !is_valid_filter(schema.filter_for_members()))
         section.fail("filter", "must be an LDAP filter in which %s stands for the address, such as \"(mail=%s)\"");
     section.read_list("address_attributes", schema.address_attributes, name());
     if (schema.address_attributes.empty()) section.fail("address_attributes", "needs at least one attribute");

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <list>
 
+#include "config/access_table.hpp"
 #include "config/config.hpp"
 #include "config/list_file.hpp"
 #include "config/syntax_hints.hpp"
@@ -259,7 +260,9 @@ std::vector<std::string> Section::texts_of(std::string_view key) const {
 }
 
 // "file:PATH REJECT" takes the keys of the lines with that action from one of Postfix's access tables.
-std::vector<Section::Item> Section::with_files_read(std::string_view key, const Item& item) const {
+std::vector<Section::Item> Section::with_files_read(
+    std::string_view key, const Item& item,
+    const std::function<std::vector<std::string>(std::string_view)>& of_access_key) const {
     const auto* text = std::get_if<std::string>(&item.value);
     std::string name, action;
     if (text == nullptr || !RE2::FullMatch(*text, "file:(.+?)(?: ([A-Z_]+|[45]\\d\\d))?", &name, &action))
@@ -267,14 +270,25 @@ std::vector<Section::Item> Section::with_files_read(std::string_view key, const 
     const ListFile file(*this, key, (folder() / name).lexically_normal());
     const auto path = std::make_shared<const Path>(file.path());
     std::vector<Item> items;
-    for (const auto& line : file.lines()) {
-        std::string first, second;
-        RE2::PartialMatch(line.text, R"(^(/.*?/i?|\S+)\s+(\S+))", &first, &second);
-        if (action.empty() && RE2::FullMatch(second, "OK|REJECT|DUNNO|DISCARD|HOLD|DEFER"))
-            file.fail(line, line.text,
-                      fmt::format("has an action; write \"file:{} {}\" to take just those lines", name, second));
-        if (action.empty() || iequals(action, second))
-            items.push_back({action.empty() ? line.text : first, line.number, path});
+    if (action.empty()) {
+        static const RE2 with_action(R"(^(?:/.*?/i?|\S+)\s+(OK|REJECT|DUNNO|DISCARD|HOLD|DEFER)(?:\s|$))");
+        for (const auto& line : file.lines()) {
+            if (RE2::PartialMatch(line.text, with_action, &action))
+                file.fail(line, line.text,
+                          fmt::format("has an action; write \"file:{} {}\" to take just those lines", name, action));
+            items.push_back({line.text, line.number, path});
+        }
+        return items;
+    }
+    bool has_warned = false;
+    for (const auto& [number, written, has_action] : access_lines(file, action, findings().warnings)) {
+        const auto entries =
+            of_access_key && !Pattern::is_expression(written) ? of_access_key(written) : std::vector{written};
+        if (entries.empty() && has_action && !std::exchange(has_warned, true))
+            warn(key, {written, number, path},
+                 "is skipped; a table's addresses are for `client`, and its names for `client_name`");
+        for (const auto& each : entries)
+            if (has_action || of_access_key) items.push_back({each, number, path, has_action});
     }
     return items;
 }

@@ -61,10 +61,28 @@ public:
     void read_list(std::string_view key, std::vector<T>& list, const values::ValueType<T>& kind) {
         if (has(key)) list.clear();
         for (const auto& item : scalars(key, true, kind.expected))
-            for (const auto& each : kind.may_come_from_file ? with_files_read(key, item) : std::vector{item})
+            for (const auto& each : kind.may_come_from_file ? with_files_read(key, item, nullptr) : std::vector{item})
                 list.push_back(parsed(key, each, kind));
         boost::json::array shown;
         for (const auto& item : list) shown.push_back(kind.show(item));
+        record_list(key, std::move(shown));
+    }
+
+    // For a rule's list, where the lines of an access table with other actions are exceptions. A file may be empty.
+    // Calls `add(value, is_member)` for each entry.
+    template <class T>
+    void read_set(std::string_view key, const values::ValueType<T>& kind, const auto& add) {
+        if (!has(key)) return;
+        const auto items = scalars(key, true, kind.expected);
+        if (items.empty()) fail(key, "is an empty list; give it an entry, or remove its section");
+        boost::json::array shown;
+        for (const auto& item : items) {
+            for (const auto& each : with_files_read(key, item, kind.of_access_key)) {
+                const T value = parsed(key, each, kind);
+                add(value, each.is_member);
+                shown.emplace_back((each.is_member ? "" : "not ") + std::string(kind.show(value).as_string()));
+            }
+        }
         record_list(key, std::move(shown));
     }
 
@@ -92,6 +110,7 @@ private:
         values::Scalar value;
         std::size_t line = 0;
         std::shared_ptr<const Path> file;  // if it is a line of a list
+        bool is_member = true;
     };
 
     Section(const Source& source, std::string name, std::string_view keys);
@@ -107,7 +126,9 @@ private:
 
     std::vector<const Section*> parts() const;
     std::vector<Item> scalars(std::string_view key, bool list, std::string_view expected) const;
-    std::vector<Item> with_files_read(std::string_view key, const Item& item) const;
+    std::vector<Item> with_files_read(
+        std::string_view key, const Item& item,
+        const std::function<std::vector<std::string>(std::string_view)>& of_access_key) const;
     void record_list(std::string_view key, boost::json::array shown);
     std::string place_of(std::string_view key, const Item& item) const;
     std::string expand(std::string_view key, std::string_view text) const;

@@ -25,6 +25,8 @@ struct ValueType {
     // Names a likely slip, if any. It explains why a value is refused, or else is a warning.
     std::function<std::string(const Scalar&)> remark;
     bool may_come_from_file = true;  // in a list, as "file:PATH"
+    // For a list that can have exceptions: the entries that a key of an access table stands for.
+    std::function<std::vector<std::string>(std::string_view key)> of_access_key;
 };
 
 template <class T, class Parse, class Show>

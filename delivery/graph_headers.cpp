@@ -37,7 +37,7 @@ std::string as_mailbox(std::string_view item, const Address& address) {
     auto name = decode_header(item.substr(0, bracket == std::string_view::npos ? 0 : bracket));
     std::erase_if(name, [](char c) { return c == '"' || c == '\\'; });
     name = whole_characters(trim(name), 200);
-    const auto written = '<' + address.ascii().value_or(address.text()) + '>';
+    auto written = '<' + address.ascii().value_or(address.text()) + '>';
     if (name.empty() || name.find('@') != std::string::npos) return written;
     return (is_ascii(name) && !has_encoded_word(name) ? '"' + name + '"' : as_encoded_words(name)) + ' ' + written;
 }
@@ -68,6 +68,7 @@ void set_recipients(MessageHeaders& headers, std::span<const Address> recipients
         set_list(headers, name, kept);
     }
     std::vector<std::string> blind;
+    blind.reserve(unnamed.size());
     for (const auto& [key, address] : unnamed) blind.push_back(as_mailbox("", address));
     set_list(headers, "Bcc", blind);
 }

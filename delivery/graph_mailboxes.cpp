@@ -49,6 +49,19 @@ std::string graph_path_of(const Address& mailbox) {
     return "/users/" + url_escaped(mailbox.ascii().value_or(mailbox.text()));
 }
 
+bool is_in_sent_items(graph::Api& api, const Address& mailbox, const std::string& mark) {
+    const auto filter = url_escaped("sentDateTime ge " + rfc3339(wall_clock() - 15min));
+    bool is_found = false;
+    std::ignore =
+        api.list(fmt::format("{}/mailFolders/sentitems/messages?$select=id,internetMessageHeaders&$top=100&$filter={}",
+                             graph_path_of(mailbox), filter),
+                 [&](const JsonFields& item) {
+                     is_found = mark_in(item) == mark;
+                     return !is_found;
+                 });
+    return is_found;
+}
+
 DraftRecord::DraftRecord(const GraphConnector& connector, const Address& mailbox, const std::string& mark)
     : mailbox_(mailbox), mark_(mark) {
     make_folders(connector.drafts);

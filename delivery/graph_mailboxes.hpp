@@ -8,6 +8,7 @@
 namespace waypost::delivery {
 
 std::string graph_path_of(const Address& mailbox);
+bool is_in_sent_items(graph::Api& api, const Address& mailbox, const std::string& mark);  // of the last minutes
 
 // A file that says that a draft may exist. It is synced before the draft is made, and locked while the attempt runs, so
 // that a later start finds the drafts of attempts that were killed. Throws std::system_error.

@@ -12,6 +12,16 @@ constexpr long too_large = 413;
 constexpr std::uint64_t largest_request = 4_MB, usual_mime_limit = 3_MB;
 constexpr std::uint64_t upload_piece = 3_MB;  // also the least that an upload session takes
 
+// If the answer is lost, Sent Items may still show that the mail has gone.
+graph::Answer send_request(const GraphUpload& upload, const std::string& path, std::string_view body,
+                           std::string_view type) {
+    auto answer = upload.api.send_mail(path, body, type);
+    if (answer || (answer.error().status != graph::ApiError::no_answer && answer.error().status != 504)) return answer;
+    for (const Duration wait : {0s, 2s})
+        if (upload.api.sleep(wait) && is_in_sent_items(upload.api, upload.mailbox, upload.mark)) return json::value();
+    return answer;
+}
+
 graph::Answer post_mime(const GraphUpload& upload, std::string_view action, ContentEdits edits) {
     std::string mime;
     ContentEditor editor(std::move(edits));
@@ -20,7 +30,9 @@ graph::Answer post_mime(const GraphUpload& upload, std::string_view action, Cont
     });
     if (mime.size() > largest_request) return graph::ApiError{too_large, "", "its text alone is too large for Graph"};
     mime = base64(mime);
-    return upload.api.call("POST", graph_path_of(upload.mailbox) + std::string(action), mime, "text/plain");
+    const auto path = graph_path_of(upload.mailbox) + std::string(action);
+    return action == "/sendMail" ? send_request(upload, path, mime, "text/plain")
+                                 : upload.api.call("POST", path, mime, "text/plain");
 }
 
 // Attaches files to a draft as their pieces arrive, with one upload's worth in memory.
@@ -73,6 +85,8 @@ private:
         const auto piece = std::string_view(buffer_).substr(0, upload_piece);
         if (answer) answer = api_.upload(session_url_, piece, offset_, file.size);
         if (!answer) error = answer.error();
+        if (error && error->code == "ErrorAttachmentSizeShouldNotBeLessThanMinimumSize")
+            error = {too_large, "", "Graph finds an attachment too large for one request, and too small for an upload"};
         offset_ += piece.size();
         buffer_.erase(0, piece.size());
     }
@@ -88,10 +102,10 @@ graph::Answer fill_and_send(const GraphUpload& upload, const std::vector<Detache
     read_files(upload.content, files, [&](std::size_t index, std::string_view piece, bool is_last) {
         uploader.add(files[index], piece, is_last);
     });
-    return uploader.error ? *uploader.error : upload.api.call("POST", path + "/send");
+    return uploader.error ? *uploader.error : send_request(upload, path + "/send", "", "application/json");
 }
 
-// If the answer to the last step is lost, the draft is removed all the same, since the message is tried again.
+// After any failure the draft is removed, since the message is tried again.
 Result<Done, GraphRefusal> send_as_draft(const GraphUpload& upload, DetachedMessage message) {
     DraftRecord record(upload.connector, upload.mailbox, upload.mark);
     const auto draft = post_mime(upload, "/messages", std::move(message.removal));

@@ -262,6 +262,33 @@ paths:
           description: Done
           content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Header'}}}}
         default: {$ref: '#/components/responses/Error'}
+  /messages/import:
+    post:
+      operationId: post_messages_import
+      summary: Queue a message from another server's queue, once for each identity within a year
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                message: {type: string, description: 'In base64, with X-Sender and X-Receiver headers'}
+                identity: {type: string}
+                suspend: {type: boolean}
+      responses:
+        '200':
+          description: Done
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, repeated]
+                additionalProperties: false
+                properties: {id: {type: string}, repeated: {type: boolean}}
+        default: {$ref: '#/components/responses/Error'}
   /messages/export:
     post:
       operationId: post_messages_export

@@ -14,10 +14,11 @@ namespace {
 using Names = std::span<const std::string_view>;
 
 constexpr auto stranger_header = "X-Waypost-Stranger";
+constexpr auto last_envelope_header = "X-Waypost-Envelope-End";  // for a message that may itself begin with X-Receiver
 // Exchange adds the headers from X-CreatedBy through X-SourceIPAddress to the files that it exports.
 constexpr auto envelope_headers =
     words("X-Sender", "X-Receiver", "X-CreatedBy", "X-EndOfInjectedXHeaders", "X-ExtendedMessageProps", "X-HeloDomain",
-          "X-Source", "X-SourceIPAddress", stranger_header);
+          "X-Source", "X-SourceIPAddress", stranger_header, last_envelope_header);
 
 bool is_among(std::string_view name, Names names) {
     return std::ranges::any_of(names, std::bind_front(iequals, name));
@@ -35,7 +36,10 @@ void remove_headers(std::string& content, Names names) {
 std::string take_envelope(std::string& content) {
     const auto block = HeaderBlock::of(content);
     const auto is_envelope = [](const Header& header) { return is_among(header.name, envelope_headers); };
-    const auto first_own = std::ranges::find_if_not(block.headers, is_envelope);
+    auto first_own = std::ranges::find_if_not(block.headers, is_envelope);
+    if (const auto last = std::ranges::find(block.headers.begin(), first_own, last_envelope_header, &Header::name);
+        last != first_own)
+        first_own = last + 1;
     const bool leads = first_own != block.headers.begin();
     std::string envelope;
     for (const auto& header : std::span(block.headers.begin(), leads ? first_own : block.headers.end()))

@@ -10,7 +10,6 @@ namespace {
 
 using submission::MailSource;
 
-constexpr Duration key_life = 48h;
 constexpr auto closed = "the server is draining or stopping";
 
 LocalSubmitter::SubmitError unstored(const std::string& error) {
@@ -132,8 +131,11 @@ LocalSubmitter::Outcome LocalSubmitter::submit_new(FileMail mail, const std::str
 
 LocalSubmitter::Outcome LocalSubmitter::submit_once(FileMail mail, const IdempotencyKey& key) {
     const auto name = hex(net::Sha256::of(key.name)), receipt_key = "api " + name;
+    const bool is_imported = mail.solution.message.source == Source::replay;
+    auto& keys = is_imported ? imported_ : keys_;
+    const Duration key_life = is_imported ? std::chrono::days(365) : 48h;
     const std::lock_guard lock(by_key_.at(std::hash<std::string>()(name) % by_key_.size()));
-    auto outcome = keys_.find(name, wall_clock() - key_life).value_or("");  // "FINGERPRINT ID"
+    auto outcome = keys.find(name, wall_clock() - key_life).value_or("");  // "FINGERPRINT ID"
     const bool is_moved = !outcome.empty();
     const auto error = is_moved ? "" : driver_.commit([&](queues::Engine& engine) {
         if (const auto* receipt = engine.receipts().find(receipt_key)) outcome = receipt->outcome;
@@ -148,7 +150,7 @@ LocalSubmitter::Outcome LocalSubmitter::submit_once(FileMail mail, const Idempot
         outcome = key.fingerprint + ' ' + queued->id;
     }
     try {
-        if (!is_moved) keys_.add(name, outcome, wall_clock(), key_life);
+        if (!is_moved) keys.add(name, outcome, wall_clock(), key_life);
         driver_.submit([receipt_key](queues::Engine& engine) { engine.receipts().erase(receipt_key); });
     } catch (const DatabaseError& failure) {
         log::warning(log::storage, "an idempotency key stays with the queue: {}", failure.what());

@@ -21,7 +21,8 @@ public:
           driver_(driver),
           thread_(thread),
           folder_(folder),
-          keys_(folder.idempotency_keys(), "request", "outcome") {}
+          keys_(folder.idempotency_keys(), "request", "outcome"),
+          imported_(folder.imported_mail(), "message", "outcome") {}
 
     // Adds the id, the Received header and the body. Throws std::system_error.
     submission::SubmitRequest prepare(FileMail mail) const;
@@ -54,7 +55,7 @@ private:
     queues::EngineDriver& driver_;
     net::NetworkThread& thread_;
     const storage::DataFolder& folder_;
-    ExpiringMap keys_;
+    ExpiringMap keys_, imported_;
     std::array<std::mutex, 16> by_key_;
 };
 

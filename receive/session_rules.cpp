@@ -102,7 +102,7 @@ Async<Refusal> SessionRules::decide(Moment moment, const Message& message, Recip
         const auto add_marks = [&](bool of_rewrites) {
             for (const Rule* rule : open_)
                 if (rule->needs_session() && rule->is_of_rewrite() == of_rewrites && !rule->actions.policy_service &&
-                    !(answer_.is_accepted && rule->actions.is_check() && !rule->needs_content()) &&
+                    (!answer_.is_accepted || !rule->actions.is_check() || rule->needs_content()) &&
                     known.of_session(*rule) == Truth::yes)
                     recipient->add_mark(rule->name);
         };
@@ -201,6 +201,7 @@ void SessionRules::keep(const Recipient& recipient) {
 // A quick test, so that most mail is spared a second run of all rules. An edit may make a later rule match.
 bool SessionRules::may_reject(const Solution& solution, MessageLookup& lookup) const {
     Facts known(Moment::data, solution.message, lookup);
+    known.recipients = solution.recipients;
     bool is_edited = false;
     return std::ranges::any_of(open_, [&](const Rule* rule) {
         if (rule->mode != categorizer::RuleMode::enforce || !(rule->actions.reject || rule->actions.edits()))

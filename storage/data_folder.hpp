@@ -27,6 +27,7 @@ struct DataFolder {
     Path sts_policies() const { return root / "mta-sts"; }
     Path tokens() const { return root / "tokens"; }
     Path outbox() const { return root / "outbox.db"; }
+    Path imported_mail() const { return root / "imported.db"; }
     Path idempotency_keys() const { return root / "idempotency.db"; }
     Path srs_senders() const { return root / "srs.db"; }
     Path drop() const { return root / "drop"; }

@@ -42,6 +42,7 @@ std::string_view advice_on(std::string_view error) {
         Known{"ErrorInvalidUser|MailboxNotEnabledForRESTAPI",
               "The connector's `user` must be the sign-in name of a mailbox in Exchange Online. A shared mailbox will "
               "do."},
+        Known{"Graph answered 50[0-9]", "The fault is Microsoft's. Wait, and see Service health in its admin center."},
         Known{"ErrorSendAsDenied", "The connector's `user` must be the mailbox's primary address."},
         Known{"ErrorQuotaExceeded", "The mailbox is full. Empty its Sent Items and Inbox, and check `keep_sent`."},
         Known{"ErrorExceededMessageLimit|ErrorSubmissionQuotaExceeded",

@@ -56,6 +56,15 @@ Answer Api::call(std::string_view method, const std::string& path, std::string_v
     return send(request_with(method, url, body, type), true);
 }
 
+// Anything but 202 may be the page of a proxy, and no mail was sent.
+Answer Api::send_mail(const std::string& path, std::string_view body, std::string_view type) {
+    auto answer = call("POST", path, body, type);
+    if (!answer || last_status_ == 202) return answer;
+    return ApiError{502, "",
+                    fmt::format("{} answered {} where Graph answers 202; check api_url and any proxy",
+                                host_in_url(endpoint_.url), last_status_)};
+}
+
 // The URL of an upload session has its own authorisation, and refuses a token.
 Answer Api::upload(const std::string& session_url, std::string_view bytes, std::uint64_t offset, std::uint64_t total) {
     auto request = request_with("PUT", session_url, bytes, "application/octet-stream");
@@ -104,6 +113,7 @@ Answer Api::send_once(WebRequest request, bool with_token) {
     Answer answer = ApiError{.text = response ? "" : host_in_url(request.url) + ": " + response.error().text};
     if (response && response->status / 100 == 2) {
         answer = JsonFields::parse(response->body);
+        last_status_ = response->status;
     } else if (response) {
         auto error = ApiError::in(*response, wall_clock());
         error.text = with_secret_hidden(std::move(error.text), *bearer);

@@ -38,6 +38,8 @@ public:
     // `path` follows the endpoint's URL, or is a link that Graph has given.
     Answer call(std::string_view method, const std::string& path, std::string_view body = {},
                 std::string_view type = "application/json");
+    Answer send_mail(const std::string& path, std::string_view body = {}, std::string_view type = "application/json");
+    bool sleep(Duration time);  // returns false if it was cancelled
     Answer upload(const std::string& session_url, std::string_view bytes, std::uint64_t offset, std::uint64_t total);
 
     // Visits each item of each page while `visit` returns true. Returns the last page that was read.
@@ -47,11 +49,11 @@ private:
     Answer send(const WebRequest& request, bool with_token);
     Answer send_once(WebRequest request, bool with_token);
     Result<std::string, ApiError> token();
-    bool sleep(Duration time);
 
     const Endpoint& endpoint_;
     std::stop_token cancelled_;
     MailboxLimits* limits_;
+    long last_status_ = 0;
     WebClient client_;
 };
 

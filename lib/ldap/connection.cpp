@@ -151,9 +151,14 @@ std::string escape_for_filter(std::string_view value) {
     return owned ? owned.get() : "";
 }
 
-std::string filter_with(std::string filter, std::string_view escaped) {
-    for (auto at = filter.find("%s"); at != std::string::npos; at = filter.find("%s", at + escaped.size()))
-        filter.replace(at, 2, escaped);
+std::string filter_with(std::string filter, std::string_view escaped, std::string_view user, std::string_view domain) {
+    for (auto at = filter.find('%'); at != std::string::npos; at = filter.find('%', at)) {
+        const char letter = filter[at + 1];
+        const auto value = letter == 's' ? escaped : letter == 'u' ? user : domain;
+        const bool is_known = letter == 's' || ((letter == 'u' || letter == 'd') && !value.empty());
+        if (is_known) filter.replace(at, 2, value);
+        at += is_known ? value.size() : 1;
+    }
     return filter;
 }
 

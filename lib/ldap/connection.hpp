@@ -67,8 +67,9 @@ struct LdapError {
     bool connection_lost = true;  // otherwise the server refused this one request
 };
 
-std::string escape_for_filter(std::string_view value);                  // RFC 4515 section 3
-std::string filter_with(std::string filter, std::string_view escaped);  // replaces each %s
+std::string escape_for_filter(std::string_view value);  // RFC 4515 section 3
+std::string filter_with(std::string filter, std::string_view escaped, std::string_view user = {},
+                        std::string_view domain = {});  // for %s, %u and %d
 bool is_valid_filter(const std::string& filter);
 
 class LdapConnection {

@@ -97,7 +97,7 @@ Result<std::string> body_text_of(const ContentSource& message) {
     std::string text;
     for (auto& [encoding, charset, is_html, bytes] : parts) {
         if (encoding == "base64" || encoding == "quoted-printable")
-            bytes = TransferDecoder(encoding == "base64").add(bytes + "\r\n");
+            bytes = TransferDecoder(encoding == "base64").add(bytes.append("\r\n"));
         const auto decoded = to_utf8(std::exchange(bytes, {}), charset) + ' ';
         append_words(text, decoded);
         if (is_html) append_words(text, without_tags(decoded));

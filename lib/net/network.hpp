@@ -22,7 +22,7 @@ private:
     asio::io_context context_{1};
     asio::executor_work_guard<asio::io_context::executor_type> work_ = make_work_guard(context_);
     std::shared_ptr<Resolver> resolver_;
-    std::shared_ptr<DnsCache> dns_cache_;
+    std::shared_ptr<DnsCache> dns_cache_ = std::make_shared<DnsCache>();  // shared, if it is one of NetworkThreads
     std::jthread thread_;
 };
 

@@ -5,8 +5,8 @@ from . import sources
 
 # Folders that share a layer may not include from each other.
 LAYERS = ["lib/base", "lib/mail", "lib/model", "lib/smtp lib/net", "lib/http", "lib/sqlite lib/mailauth lib/milter",
-          "lib/auth", "lib/ldap lib/graph", "storage", "routing", "categorizer", "queues", "delivery", "submission", "receive",
-          "cluster public_folders monitor", "config", "admin", "server", "cli", "tests"]
+          "lib/auth", "lib/ldap lib/graph", "storage", "routing", "categorizer", "queues", "delivery", "submission",
+          "receive", "cluster public_folders monitor", "config", "admin migration", "server", "cli", "tests"]
 LAYER_OF = {folder: index for index, layer in enumerate(LAYERS) for folder in layer.split()}
 
 

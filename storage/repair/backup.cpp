@@ -55,8 +55,8 @@ void back_up(const DataFolder& folder, const DataFolder& copy) {
     copy_queue(folder, copy, copy.unfinished_backup());
     for (const auto& path : tracking_segments(folder.tracking()))
         copy_if_intact(path, copy.tracking() / path.filename());
-    for (const auto& path :
-         {folder.callouts(), folder.clients(), folder.outbox(), folder.idempotency_keys(), folder.srs_senders()})
+    for (const auto& path : {folder.callouts(), folder.clients(), folder.outbox(), folder.idempotency_keys(),
+                             folder.imported_mail(), folder.srs_senders()})
         copy_if_intact(path, copy.root / path.filename());
     for (const auto& path : files_in(folder.tokens(), ".json")) copy_if_exists(path, copy.tokens() / path.filename());
     for (const auto& path : files_in(folder.sts_policies(), ".txt"))

@@ -165,9 +165,8 @@ class LargeMail(GraphCheck):
                 self.tenant.fault = fault
                 self.send(message=message)
                 self.drained()
-                copies = 2 if (step, way) == ("send", LOSE_ANSWER) else 1
                 self.assertEqual([[own for _, own in item.files] for item in self.tenant.handed_over],
-                                 [[content, b"%PDF"]] * copies, (step, way))
+                                 [[content, b"%PDF"]], (step, way))
                 self.assertEqual(self.tenant.folder("drafts"), [], (step, way))
                 self.tenant.items.clear()
             self.stop()  # the limits of a mailbox are counted in memory
@@ -231,7 +230,7 @@ class Limits(GraphCheck):
         for refusal, cause, advice in (((403, "ErrorAccessDenied"), "auth_failed", "Mail.Send"),
                                        ((404, "MailboxNotEnabledForRESTAPI"), "auth_failed", "shared mailbox"),
                                        ((403, "ErrorQuotaExceeded"), "remote_deferred", "mailbox is full"),
-                                       ((503, "ServiceUnavailable"), "remote_deferred", "waypost probe")):
+                                       ((503, "ServiceUnavailable"), "remote_deferred", "Service health")):
             self.tenant.fault = refusing("send_mail", *refusal)
             given = self.send()
             self.assertIn(advice, self.cause(given, cause)["advice"])
@@ -393,6 +392,24 @@ class Recipe(GraphCheck):
         self.send("cy@example.com")
         self.tenant.wait(2)
         self.assertEqual(len(self.tenant.recipients()), 4)
+
+    def test_only_202_counts_as_handed_over(self):
+        self.start()
+        self.tenant.fault = refusing("send_mail", 200, "", "")
+        self.send()
+        self.assertIn("where Graph answers 202", self.queue("outside", status="retry")["last_error"])
+
+    def test_mail_for_both_sides_stays_whole(self):
+        self.start()
+        self.send("cy@example.com", "bob@example.org", message=letter(to="cy@example.com, bob@example.org"))
+        self.drained()
+        [item] = self.tenant.wait(1)
+        self.assertRegex(item.message["To"], "cy@example.com.*bob@example.org")
+
+    def test_a_slip_in_an_option_is_named(self):
+        login = {"--user": RELAY, "--client-id": CLIENT}
+        for flag, value in ("--user", "relay"), ("--client-id", "abc"), ("--devices", "scanner"), ("--alerts", "nope"):
+            self.assertIn(f"waypost: {flag} ", self.init(*sum((login | {flag: value}).items(), ())).stderr)
 
     def test_the_answers_choose_the_way_and_each_way_is_valid(self):
         (self.folder / "password").write_text("hush")

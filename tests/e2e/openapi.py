@@ -43,6 +43,8 @@ class Description(WithConsole):
 
     def ask_about_mail(self):
         given = self.ask("POST", "messages", message=MESSAGE)["id"]
+        exported = b"X-Sender: <a@example.com>\r\nX-Receiver: <b@example.org>\r\n" + letter()
+        self.ask("POST", "messages/import", message=base64.b64encode(exported).decode(), identity="one")
         self.send("ann@example.com")
         self.stranger().say("MAIL FROM:<no address>")
         self.queue("out", status="retry")

@@ -190,6 +190,30 @@ class Conditions(SessionCheck):
         self.configure(rule(sender="file:access", reject="Listed"))
         self.assertIn('access:1: "d0.example REJECT spam" has an action', self.run_cli("config", "check").stderr)
 
+    def test_an_access_table_decides_as_in_postfix(self):
+        (self.folder / "senders").write_text(
+            "bad.example REJECT\ngood@bad.example DUNNO\ncoded.example 554 5.7.1 No\nfolded.example\n  REJECT Long\n"
+            "u@c.example REJECT\nspam@ REJECT\n.sub.example REJECT\ntypo.example REJCT\n")
+        (self.folder / "clients").write_text("127.0.1 REJECT\n127.0.1.9 OK\nhost.example REJECT\n")
+        (self.folder / "empty").write_text("# nobody yet\n")
+        self.relay(GATEWAY, rule("a", sender="file:senders REJECT", reject="4.7.1 Listed"),
+                   rule("b", client="file:clients REJECT", reject="Network"),
+                   *(rule(key, reject="No", **{key: "file:empty"}) for key in ("sender", "client", "greeting")))
+        for sender in ("a@bad.example", "a@x.bad.example", "a@coded.example", "a@folded.example", "u+t@c.example",
+                       "spam@example.net", "a@x.sub.example"):
+            self.assertEqual(self.answer(sender=sender), ("MAIL", "450 4.7.1 Listed"), sender)
+        for sender in "good@bad.example", "good+t@bad.example", "v@c.example", "a@sub.example":
+            self.assertEqual(self.step(sender=sender), "taken", sender)
+        self.assertEqual([self.step(source=f"127.0.1.{n}") == "taken" for n in (8, 9)], [False, True])
+        self.assertRegex(str(self.cli("config", "check")["warnings"]), "senders:9.*no known action.*clients:3")
+
+    def test_route_asks_dns_in_a_running_server(self):
+        self.dns.zone["9.0.0.127.bl.example.net"] = {"A": ["127.0.0.2"]}
+        self.relay(GATEWAY, rule(listed="bl.example.net", reject="Listed"))
+        errors = [self.cli("route", "ann@example.com", "--client", f"127.0.0.{n}")["recipients"][0]["error"]
+                  for n in (8, 9)]
+        self.assertEqual(errors, [None, "5.7.1 Listed"])
+
     def test_a_rewrite_takes_the_same_conditions(self):
         hop = self.relay(entry("client", name="printers", addresses=["127.0.0.5"]),
                          entry("rewrite", sender="*", to="scan@example.com", client="printers"))
@@ -260,6 +284,10 @@ class PolicyService(SessionCheck):
         self.relay(GATEWAY, rule(policy_service=self.service(lambda _: "OK")))
         self.assertEqual([self.step(recipient=r) for r in ("nobody@example.com", "a@elsewhere.example")], ["RCPT"] * 2)
         self.assertEqual(self.asked, [])
+
+    def test_its_ok_does_not_skip_checks_of_the_content(self):
+        self.relay(GATEWAY, rule("a", policy_service=self.service(lambda _: "OK")), rule("b", subject="pills", reject="No"))
+        self.assertEqual([self.step(message=letter(subject)) for subject in ("pills", "news")], ["end", "taken"])
 
     def test_one_that_is_down_defers_and_shows_in_status(self):
         self.relay(GATEWAY, rule(policy_service=self.hop(up=False).address))

@@ -261,11 +261,11 @@ class Tenant:
 
     def list_items(self, mailbox, folder, query, **_):
         self.permit(mailbox, "Mail.ReadWrite")
-        bounds = re.fullmatch(r"(?:sentDateTime ge (\S+Z) and sentDateTime lt (\S+Z))?", query.get("$filter", ""))
+        bounds = re.fullmatch(r"(?:sentDateTime ge (\S+Z)(?: and sentDateTime lt (\S+Z))?)?", query.get("$filter", ""))
         return self.page(f"users/{mailbox}/mailFolders/{folder}/messages", query, [
             {"id": key, "internetMessageHeaders": [{"name": n, "value": v} for n, v in item.message.raw_items()]}
             for key, item in self.items.items() if (item.mailbox, item.folder) == (mailbox, folder)
-            and (not bounds[1] or bounds[1] <= item.sent < bounds[2])], 3)
+            and (not bounds[1] or bounds[1] <= item.sent < (bounds[2] or "9"))], 3)
 
     def delta(self, kind, query, **_):
         """`changes` is each collection's history, so a first query replays all of it."""

@@ -1,0 +1,221 @@
+// Converts transport rules. A rule of which any part has no counterpart is written as a comment, since without that
+// part it would act on other mail than before.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
+#include "lib/base/sorting.hpp"
+#include "lib/base/text.hpp"
+#include "lib/mail/address.hpp"
+#include "migration/exchange/export.hpp"
+
+namespace waypost::migration::exchange {
+namespace {
+
+constexpr auto harmless_in_rule =
+    "(Priority|DlpPolicyId|CreatedBy|LastModifiedBy|ManuallyModified|RuleVersion|Size|RegexSize|Conditions|Exceptions|"
+    "Actions|"
+    "IsRuleConfigurationSupported|RuleErrorAction|SenderAddressLocation|RecipientAddressType|UseLegacyRegex|"
+    "SetAuditSeverity|"
+    "LogEventText|ApplyHtmlDisclaimer(Location|FallbackAction))=.*";
+
+enum class Form { addresses, domains, words, expressions, extensions, networks };
+
+struct Predicate {
+    std::string_view name, keys;  // with two keys, either may match
+    Form form;
+};
+
+constexpr auto predicates = std::to_array<Predicate>({
+    {"From", "sender", Form::addresses},
+    {"FromMemberOf", "sender_in", Form::addresses},
+    {"SenderDomainIs", "sender", Form::domains},
+    {"FromAddressContainsWords", "sender", Form::words},
+    {"FromAddressMatchesPatterns", "sender", Form::expressions},
+    {"SenderIpRanges", "client", Form::networks},
+    {"SentTo", "recipient", Form::addresses},
+    {"SentToMemberOf", "recipient_in", Form::addresses},
+    {"RecipientDomainIs", "recipient", Form::domains},
+    {"RecipientAddressContainsWords", "recipient", Form::words},
+    {"RecipientAddressMatchesPatterns", "recipient", Form::expressions},
+    {"SubjectContainsWords", "subject", Form::words},
+    {"SubjectMatchesPatterns", "subject", Form::expressions},
+    {"SubjectOrBodyContainsWords", "subject body", Form::words},
+    {"SubjectOrBodyMatchesPatterns", "subject body", Form::expressions},
+    {"AttachmentExtensionMatchesWords", "attachment", Form::extensions},
+    {"AttachmentNameMatchesPatterns", "attachment", Form::expressions},
+});
+
+// Exchange matches whole words.
+std::string whole_word(const std::string& word) {
+    const auto boundary = [](char c) { return is_letter_or_digit(c) ? "\\b" : ""; };
+    std::string quoted = word;
+    RE2::GlobalReplace(&quoted, R"([\\.^$|?*+()\[\]{}])", R"(\\\0)");
+    return boundary(word.front()) + quoted + boundary(word.back());
+}
+
+std::vector<std::string> patterns_of(const std::vector<std::string>& values, Form form) {
+    std::vector<std::string> patterns;
+    for (const auto& value : values) {
+        switch (form) {
+        case Form::addresses: patterns.push_back(value); break;
+        case Form::domains: patterns.insert(patterns.end(), {value, "*." + value}); break;
+        case Form::words: patterns.push_back('/' + whole_word(value) + '/'); break;
+        case Form::expressions: patterns.push_back('/' + value + '/'); break;
+        case Form::extensions: patterns.push_back("*." + value.substr(value.starts_with('.') ? 1 : 0)); break;
+        case Form::networks:
+            patterns.push_back(parse_networks(value).size() == 1 ? parse_networks(value).front().text() : value);
+            break;
+        }
+    }
+    return patterns;
+}
+
+class RuleConverter {
+public:
+    RuleConverter(const Record& rule, Draft& draft, const std::vector<std::string>& domains)
+        : rule_(rule), draft_(draft), domains_(domains) {}
+
+    void convert() {
+        for (const std::string prefix : {"", "ExceptIf"}) read_conditions(prefix);
+        read_actions();
+        if (rule_.text("Mode").starts_with("Audit")) actions_["mode"] = "audit";
+        if (rule_.text("State") != "Enabled") actions_["mode"] = "off";
+        done("State Mode");
+        if (rule_.number("State") || rule_.number("Mode"))
+            refuse("State", "is a number, as in JSON from the server's own shell; use Export-Clixml");
+        rule_.report_rest(draft_.report, harmless_in_rule,
+                          "has no counterpart; see the conditions and actions in jobs/rules.md, or use a milter");
+        std::vector<std::string> obstacles;
+        for (const auto& [key, property] : rule_.properties())
+            if (const auto found = draft_.report.findings().find(rule_.origin_of(key));
+                found != draft_.report.findings().end() && found->second.outcome == Outcome::unsupported)
+                obstacles.push_back(property.name);
+        if (obstacles.empty() && actions_.size() == actions_.count("mode"))
+            return draft_.report.not_needed(rule_.origin, "does nothing to the mail");
+        const auto note =
+            obstacles.empty() ? "" : fmt::format("is commented out, because of {}", fmt::join(obstacles, ", "));
+        draft_.report.add(rule_.origin, obstacles.empty() ? Outcome::converted : Outcome::unsupported,
+                          obstacles.empty() ? "a [[rule]]" : note);
+        // For "subject or body", the second rule takes the mail that the first has not.
+        for (const auto& variant :
+             either_.empty()
+                 ? std::vector<json::object>{{}}
+                 : std::vector<json::object>{{{"subject", either_}}, {{"not_subject", either_}, {"body", either_}}}) {
+            auto& block = draft_.add_named("rule", rule_.origin.name, rule_.origin,
+                                           note.empty() ? rule_.text("Comments") : "This rule " + note + '.');
+            block.set_all(conditions_).set_all(variant).set_all(actions_).is_off = !obstacles.empty();
+        }
+    }
+
+private:
+    void done(std::string_view names) { rule_.settle(draft_.report, names, Outcome::converted, "a part of the rule"); }
+    void refuse(std::string_view name, const std::string& advice) {
+        draft_.report.unsupported(rule_.origin_of(name), advice);
+    }
+
+    void add_condition(const std::string& name, std::string key, const std::vector<std::string>& patterns,
+                       bool is_negated) {
+        if (is_negated) key.insert(0, "not_");
+        if (conditions_.contains(key) && !is_negated)
+            return refuse(name,
+                          fmt::format("a rule has one list for `{}`; join both conditions in one expression", key));
+        auto& list = conditions_.emplace(key, json::array()).first->value().as_array();
+        for (const auto& each : patterns) list.emplace_back(each);
+        done(name);
+    }
+
+    // Exchange saves the name of a recipient where the rule was given one.
+    bool are_addresses(const std::string& name) {
+        const auto values = rule_.list(name);
+        const bool all_are = std::ranges::all_of(values, [](auto& each) { return Address::parse(each).has_value(); });
+        if (!all_are) refuse(name, "names a recipient without an address; write the address in its place");
+        return all_are;
+    }
+
+    void read_conditions(const std::string& prefix) {
+        const bool is_exception = !prefix.empty();
+        for (const auto& [own, keys, form] : predicates) {
+            const auto name = prefix + std::string(own);
+            if (rule_.list(name).empty() || (form == Form::addresses && !are_addresses(name))) continue;
+            const auto patterns = patterns_of(rule_.list(name), form);
+            if (keys.find(' ') == std::string_view::npos || is_exception) {
+                for (const auto key : split(keys, ' ')) add_condition(name, std::string(key), patterns, is_exception);
+            } else if (either_.empty() && !conditions_.contains("subject") &&
+                       rule_.list("ExceptIfSubjectContainsWords").empty() &&
+                       rule_.list("ExceptIfSubjectMatchesPatterns").empty() &&
+                       rule_.list("ExceptIfSubjectOrBodyContainsWords").empty() &&
+                       rule_.list("ExceptIfSubjectOrBodyMatchesPatterns").empty()) {
+                either_ = json_list(patterns);
+                done(name);
+            }
+        }
+        for (const auto& [header, values, form] :
+             {std::tuple{"HeaderContainsMessageHeader", "HeaderContainsWords", Form::words},
+              {"HeaderMatchesMessageHeader", "HeaderMatchesPatterns", Form::expressions}}) {
+            auto patterns = patterns_of(rule_.list(prefix + values), form);
+            for (auto& each : patterns) each.insert(0, rule_.text(prefix + header) + ": ");
+            if (!patterns.empty()) add_condition(prefix + values, "header", patterns, is_exception);
+            done(prefix + header);
+        }
+        if (const auto size = rule_.number(prefix + "MessageSizeOver")) {
+            conditions_[is_exception ? "not_larger_than" : "larger_than"] = exact_size(*size);
+            done(prefix + "MessageSizeOver");
+        }
+        if (const auto scope = rule_.text(prefix + "FromScope");
+            scope.ends_with("InOrganization") && !conditions_.contains("trusted")) {
+            conditions_["trusted"] = scope.starts_with("Not") == is_exception;
+            done(prefix + "FromScope");
+        }
+        if (const auto scope = rule_.text(prefix + "SentToScope");
+            scope.ends_with("InOrganization") && !domains_.empty())
+            add_condition(prefix + "SentToScope", "recipient", domains_, scope.starts_with("Not") != is_exception);
+    }
+
+    void read_actions() {
+        const auto copy = [&](const std::string& name, std::string_view key, const json::value& value) {
+            if (rule_.list(name).empty() || iequals(rule_.text(name), "false")) return;
+            actions_[key] = value;
+            done(name);
+        };
+        copy("PrependSubject", "tag_subject", json::string(trim(rule_.text("PrependSubject"))));
+        copy("SetHeaderName", "set_header",
+             json::string(rule_.text("SetHeaderName") + ": " + rule_.text("SetHeaderValue")));
+        copy("RemoveHeader", "remove_header", json::string(rule_.text("RemoveHeader")));
+        copy("DeleteMessage", "discard", true);
+        copy("Quarantine", "hold", json::string(rule_.origin.name));
+        copy("StopRuleProcessing", "stop", true);
+        const auto status = rule_.text("RejectMessageEnhancedStatusCode"),
+                   code = rule_.text("SmtpRejectMessageRejectStatusCode");
+        for (const auto* name : {"RejectMessageEnhancedStatusCode", "RejectMessageReasonText"})
+            copy(name, "reject",
+                 json::string(fmt::format("550 {} {}", status.empty() ? "5.7.1" : status,
+                                          rule_.text("RejectMessageReasonText"))));
+        for (const auto* name : {"SmtpRejectMessageRejectStatusCode", "SmtpRejectMessageRejectText"})
+            copy(name, "reject",
+                 json::string(
+                     fmt::format("{} {}", code.empty() ? "550" : code, rule_.text("SmtpRejectMessageRejectText"))));
+        for (const auto& [name, key] : {std::pair{"RedirectMessageTo", "redirect"}, {"BlindCopyTo", "bcc"}})
+            if (are_addresses(name)) copy(name, key, json_list(rule_.list(name)));
+        done("SetHeaderValue");
+        for (const auto& block : draft_.blocks)
+            if (block.kind == "connector" && iequals(block.origin.name, rule_.text("RouteMessageOutboundConnector")))
+                copy("RouteMessageOutboundConnector", "connector", json::string(Draft::name_of(block)));
+    }
+
+    const Record& rule_;
+    Draft& draft_;
+    const std::vector<std::string>& domains_;
+    json::object conditions_, actions_;
+    json::array either_;  // patterns for the subject or the body
+};
+
+}  // namespace
+
+void convert_rules(Export& saved, Draft& draft, const std::vector<std::string>& domains) {
+    auto& rules = saved.records[Kind::rule];
+    sort_stably(rules, [](const Record& each) { return each.number("Priority"); });
+    for (const auto& rule : rules) RuleConverter(rule, draft, domains).convert();
+}
+
+}  // namespace waypost::migration::exchange
