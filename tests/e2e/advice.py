@@ -80,7 +80,8 @@ class Health(Check):
         self.addCleanup(over.set)
         self.relay('[health]\nstall_time = "300ms"', script=lambda step, *_: step == "." and over.wait() and None)
         given = self.send()
-        problem = eventually(lambda: [p for p in self.problems("stalled") if "whole message" in p["explanation"]], "a stall")[0]
+        problem = eventually(lambda: [p for p in self.problems("stalled") if "whole message" in p["explanation"]],
+                             "a stall")[0]
         self.assertNotIn("queue retry", problem["advice"])
         self.cli("message", "remove", given)
         self.assertIn("message restore", self.cause(given, "message_suspended")["advice"])
@@ -266,7 +267,8 @@ class Searches(Check):
     def test_a_subject_may_come_with_its_name_or_as_a_reply_and_a_refusal_at_mail_is_found(self):
         self.relay(entry("rule", name="no", sender="zed@example.net", reject="Not Zed"))
         wanted = self.send(message=letter("Invoice 1042"))
-        self.assertEqual([self.ids("why", text) for text in ("Subject: Invoice 1042", "RE: Invoice 1042")], [[wanted]] * 2)
+        self.assertEqual([self.ids("why", text) for text in ("Subject: Invoice 1042", "RE: Invoice 1042")],
+                         [[wanted]] * 2)
         self.client().expect("MAIL FROM:<zed@example.net>", "550")
         self.assertIn("Not Zed", self.cause("zed@example.net bob@example.org", "refused")["explanation"])
 

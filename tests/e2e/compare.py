@@ -12,14 +12,16 @@ PRINTERS = entry("client", name="printers", addresses=["10.0.0.5"])
 
 
 def relayed(number, client, to, relay="out.lan[10.0.0.9]:25", more="", tag="smtpd"):
-    return [(tag, f"A{number}: client={client}{more}"), ("qmgr", f"A{number}: from=<scan@example.com>, size=9, nrcpt=1"),
+    return [(tag, f"A{number}: client={client}{more}"),
+            ("qmgr", f"A{number}: from=<scan@example.com>, size=9, nrcpt=1"),
             ("smtp", f"A{number}: to=<{to}>, relay=none, delay=1, dsn=4.4.1, status=deferred (timed out)"),
             ("smtp", f"A{number}: to=<{to}>, relay={relay}, delay=1, dsn=2.0.0, status=sent (250 Ok)"),
             ("qmgr", f"A{number}: removed")]
 
 
 def refused(client, to, why):
-    return [("smtpd", f"NOQUEUE: reject: RCPT from {client}: {why}; from=<a@b.example> to=<{to}> proto=ESMTP helo=<pc>")]
+    return [("smtpd",
+             f"NOQUEUE: reject: RCPT from {client}: {why}; from=<a@b.example> to=<{to}> proto=ESMTP helo=<pc>")]
 
 
 ENTRIES = (relayed(1, "printer.lan[10.0.0.5]", "bob@far.example") + relayed(2, "nas.lan[10.0.0.6]", "bob@far.example")
@@ -68,8 +70,10 @@ class Compare(Check):
     def test_it_names_the_rules_that_it_cannot_try(self):
         self.configure(GATEWAY, connector("out"), entry("rule", name="lists", listed="bl.example.net", reject="No"),
                        entry("rule", name="pc", greeting="pc", sender="b.example", recipient="y@*", reject="No"))
-        entries = [refused("unknown[203.0.113.7]", to, "554 5.7.1 Blocked")[0] for to in ("x@example.org", "y@example.org")]
-        self.assertFalse(self.compare("".join(f"mx postfix/{tag}: {text}\n" for tag, text in entries))["newly_accepted"])
+        entries = [refused("unknown[203.0.113.7]", to, "554 5.7.1 Blocked")[0]
+                   for to in ("x@example.org", "y@example.org")]
+        self.assertFalse(
+            self.compare("".join(f"mx postfix/{tag}: {text}\n" for tag, text in entries))["newly_accepted"])
         self.assertEqual([self.report[key] for key in ("skipped", "not_compared_count", "same_count")],
                          [["rule lists"], 1, 1])
 
@@ -78,16 +82,18 @@ class Compare(Check):
             "\ufeff#Software: Microsoft Exchange Server\r\n#Fields: date-time,client-ip,client-hostname,server-ip,"
             "server-hostname,connector-id,source,event-id,message-id,recipient-address,message-subject,sender-address,"
             "return-path,original-client-ip\r\n"
-            't,10.0.0.1,EX1,,,EX1\\Default,SMTP,RECEIVE,<1>,a@far.example;b@example.org,"Hi, ""you""",s@x.lan,<>,10.0.0.6\r\n'
+            't,10.0.0.1,EX1,,,EX1\\Default,SMTP,RECEIVE,<1>,a@far.example;b@example.org,"Hi, ""you""",s@x.lan,<>,'
+            "10.0.0.6\r\n"
             "t,,,10.0.0.8,inside.lan,Out,SMTP,SENDEXTERNAL,<1>,b@example.org,,s@x.lan,<>,\r\n"
             "t,,,,,,STOREDRIVER,RECEIVE,<2>,a@far.example,,s@x.lan,s@x.lan,\r\n"),
             {"refused": [(1, "10.0.0.6")], "newly_accepted": [], "routed_elsewhere": [(1, "inside.lan")]})
 
     def test_exchange_s_protocol_log_with_pipelined_commands(self):
         lines = ("+,", "<,EHLO =cmd|x", ">,250 Hello", "<,MAIL FROM:<s@x.lan> SIZE=1", "<,RCPT TO:<a@far.example>",
-                 "<,RCPT TO:<b@example.org>", ">,250 2.1.0 OK", ">,250 2.1.5 OK", '>,"550 5.1.10 Not found, sorry"', "-,")
-        found = self.compare("#Fields: date-time,connector-id,session-id,sequence-number,local-endpoint,remote-endpoint,"
-                             "event,data,context\r\n" + "".join(
+                 "<,RCPT TO:<b@example.org>", ">,250 2.1.0 OK", ">,250 2.1.5 OK", '>,"550 5.1.10 Not found, sorry"',
+                 "-,")
+        found = self.compare("#Fields: date-time,connector-id,session-id,sequence-number,local-endpoint,"
+                             "remote-endpoint,event,data,context\r\n" + "".join(
                                  f"t,EX1\\Relay,08D,1,10.0.0.1:25,10.0.0.6:4000,{each},\r\n" for each in lines))
         self.assertEqual((found["refused"], found["newly_accepted"]), ([(1, "10.0.0.6")], [(1, "10.0.0.6")]))
         self.assertEqual(self.report["devices"][0]["name"], "cmdx")
@@ -97,9 +103,11 @@ class Compare(Check):
                              "t 10.0.0.6 nas EHLO - +nas 250\r\nt 10.0.0.6 nas MAIL - +FROM:<s@x.lan>+SIZE=1 250\r\n"
                              "t 10.0.0.9 OutboundConnectionCommand RCPT - TO:<a@far.example> 0\r\n"
                              "t 10.0.0.6 nas RCPT - +TO:+<a+b@far.example> 250\r\n")
-        self.assertEqual((found["refused"], self.report["refused"][0]["recipient"]), ([(1, "10.0.0.6")], "a+b@far.example"))
+        self.assertEqual((found["refused"], self.report["refused"][0]["recipient"]),
+                         ([(1, "10.0.0.6")], "a+b@far.example"))
         self.compare("#Fields: time c-ip cs-method cs-uri-stem sc-status\r\nt 10.0.0.7 RCPT - 250\r\n")
-        self.assertEqual((self.report["without_addresses_count"], self.report["devices"][0]["name"]), (1, "device-10.0.0.7"))
+        self.assertEqual((self.report["without_addresses_count"], self.report["devices"][0]["name"]),
+                         (1, "device-10.0.0.7"))
 
     def test_a_log_that_says_nothing_is_no_all_clear(self):
         for content, cause in (b"kernel: hello\n", "has no line of Postfix"), (b"\xfd7zXZ\0", "packed with xz"):
@@ -135,7 +143,8 @@ class OldQueue(Check):
         words = postfix.folder / "queue", "--postcat", postcat
         self.assertEqual(self.outcomes(*words), ["imported"] * 3)
         hop.wait(2)
-        self.assertEqual((hop.recipients(), hop.subjects()), (["cy@far.example", "ed@far.example"], ["[EXT] outside", "half"]))
+        self.assertEqual((hop.recipients(), hop.subjects()),
+                         (["cy@far.example", "ed@far.example"], ["[EXT] outside", "half"]))
         self.assertIn(body, [body_of(mail.data) for mail in hop.mail])
         self.assertEqual(self.listed("message", status="suspended")["subject"], "held")
 
@@ -144,7 +153,8 @@ class OldQueue(Check):
         saved = self.write_postcat(postcat, next(postfix.folder.glob("queue/hold/*")))
         self.assertEqual(self.outcomes(saved, *words), ["already_imported"] * 4)
         report = self.cli("compare", postfix.folder / "log")
-        self.assertEqual((report["recipient_count"], [each["client"] for each in report["refused"]]), (3, ["127.0.0.2"]))
+        self.assertEqual((report["recipient_count"], [each["client"] for each in report["refused"]]),
+                         (3, ["127.0.0.2"]))
 
     def write_postcat(self, postcat, file):
         (self.folder / "saved.txt").write_bytes(subprocess.run([postcat, file], capture_output=True, check=True).stdout)

@@ -1,8 +1,8 @@
 """Real Postfix and the imported Waypost get the same generated probes, and must decide and deliver alike.
 
 Both read one copy of a published configuration. In it, hosts, networks and ports are moved to loopback, milters and the
-logins at smart hosts are taken out, mailboxes are delivered by LMTP, and the tables that were not published are made up.
-A listener that would accept unknown recipients only to bounce them refuses them, as Waypost does.
+logins at smart hosts are taken out, mailboxes are delivered by LMTP, and the tables that were not published are made
+up. A listener that would accept unknown recipients only to bounce them refuses them, as Waypost does.
 """
 import base64
 import concurrent.futures
@@ -108,7 +108,8 @@ smtpd_error_sleep_time = 0
 postscreen_greet_wait = 1s
 """)
         master = (old / "master.cf").read_text() if (old / "master.cf").exists() else "smtp inet n - n - - smtpd\n"
-        master = re.sub(r"(?m)^\s+-o (smtpd_sasl_(type|path)|{ smtpd_milters|smtpd_hide|smtpd_reject_unlisted_r).*\n", "", master)
+        master = re.sub(r"(?m)^\s+-o (smtpd_sasl_(type|path)|{ smtpd_milters|smtpd_hide|smtpd_reject_unlisted_r).*\n",
+                        "", master)
         master = re.sub(r"(?m)^(\S+\s+\S+\s+\S+\s+\S+\s+)[-y]", r"\1n", master)
         master = re.sub(r"(?m)^\S+(?=\s+inet\s)", lambda _: f"127.0.0.1:{free_port()}", master)
         if " inet " not in re.sub(r"\s", " ", master):
@@ -122,7 +123,8 @@ postscreen_greet_wait = 1s
         for n, client in enumerate(CLIENTS[:-1]):
             self.dns.zone[".".join(reversed(client.split("."))) + ".in-addr.arpa"] = {"PTR": [f"c{n}.sender.example"]}
             self.dns.zone[f"c{n}.sender.example"] = {"A": [client]}
-        self.dns.zone.update({"3.0.0.127.zen.spamhaus.org": {"A": ["127.0.0.2"]}, "mx.far.example": {"A": ["127.0.1.1"]},
+        self.dns.zone.update({"3.0.0.127.zen.spamhaus.org": {"A": ["127.0.0.2"]},
+                              "mx.far.example": {"A": ["127.0.1.1"]},
                               "relay-mx.example": {"A": ["127.0.1.5"]}})
         domains = [each["name"].replace("*", "sub") for each in self.shown.get("domain", [])]
         for domain in "far.example", "sender.example", "example.com", "example.org", *domains:
@@ -138,7 +140,8 @@ postscreen_greet_wait = 1s
         keys = [key for file in old.iterdir() if re.match("aliases$|virt|vmail|transport|relay_", file.name)
                 for key in re.findall(r"(?m)^([\w.@-]+)[:\s]", file.read_text())]
         some = domains[:3] + chance.sample(domains[3:], min(3, len(domains[3:])))
-        recipients = ["bob@far.example", *sorted({key for key in chance.sample(keys, min(14, len(keys))) if "@" in key})]
+        recipients = ["bob@far.example",
+                      *sorted({key for key in chance.sample(keys, min(14, len(keys))) if "@" in key})]
         names = ["root", "no-such-user", *sorted({key for key in keys if not re.search("[@.]|postmaster", key)})[:5]]
         recipients += [f"{name}@{domain}" for name in names for domain in some]
         if "recipient_delimiter" in (old / "main.cf").read_text():
@@ -159,7 +162,8 @@ postscreen_greet_wait = 1s
 
     def answer(self, port, subject, index, client, greeting, sender, recipient, logs_in, uses_tls):
         listener, context = self.shown["listener"][index], ssl._create_unverified_context()
-        kind, options = (smtplib.SMTP_SSL, {"context": context}) if listener["tls"] == "implicit" else (smtplib.SMTP, {})
+        kind, options = ((smtplib.SMTP_SSL, {"context": context}) if listener["tls"] == "implicit"
+                         else (smtplib.SMTP, {}))
         try:
             with kind("127.0.0.1", port, "unused", source_address=(client, 0), timeout=3 * TIMEOUT, **options) as peer:
                 if greeting and uses_tls and listener["tls"] in ("starttls", "required"):
@@ -180,7 +184,8 @@ postscreen_greet_wait = 1s
         """A filter gets aliases expanded from Waypost, and unexpanded from Postfix, so only its host counts."""
         found = {}
         for host, hop in self.hops.items():
-            left_out = r"[+@].*" if hop is self.mailboxes else ".*" if host == MOVED["[127.0.0.1]:10024"][1:-1] else r"\+tag"
+            left_out = (r"[+@].*" if hop is self.mailboxes
+                        else ".*" if host == MOVED["[127.0.0.1]:10024"][1:-1] else r"\+tag")
             for mail in hop.mail:
                 found.setdefault(parse(mail.data)["Subject"], set()).update(
                     (host, re.sub(left_out, "", address).lower()) for address in mail.recipients)

@@ -80,7 +80,8 @@ class Reading(PostfixCheck):
 class Relaying(PostfixCheck):
     def relayers(self, main, *words, **tables):
         self.postfix(main, **tables)
-        return [client for client in ("127.0.0.1", "10.0.0.5", "10.0.0.6", "203.0.113.9") if self.relays(client, *words)]
+        return [client for client in ("127.0.0.1", "10.0.0.5", "10.0.0.6", "203.0.113.9")
+                if self.relays(client, *words)]
 
     def test_exclusions_and_tables_of_networks(self):
         self.assertEqual(self.relayers("mynetworks = !10.0.0.5 10.0.0.0/8"), ["10.0.0.6"])
@@ -91,8 +92,8 @@ class Relaying(PostfixCheck):
             nets="10.0.0.5 DUNNO\n10.0.0.0/8 OK\n"), ["10.0.0.6"])
 
     def test_every_list_must_let_a_client_through(self):
-        self.assertEqual(self.relayers("mynetworks = 10.0.0.0/8\nsmtpd_recipient_restrictions = reject_unauth_destination"),
-                         [])
+        self.assertEqual(
+            self.relayers("mynetworks = 10.0.0.0/8\nsmtpd_recipient_restrictions = reject_unauth_destination"), [])
         self.assertEqual(self.relayers("mynetworks = 10.0.0.0/8\nsmtpd_client_restrictions = hash:/etc/postfix/clients",
                                        clients="10.0 REJECT\n10.0.0.6 OK\n"), ["10.0.0.6"])
 

@@ -98,7 +98,8 @@ class Exchange(ImportCheck):
                       rule("Words", 2, SubjectOrBodyContainsWords=["secret"], SentToScope="NotInOrganization",
                            RejectMessageReasonText="No", RejectMessageEnhancedStatusCode="5.7.900"),
                       rule("Boss", 1, From=["boss@example.com"], StopRuleProcessing=True),
-                      rule("Score", 0, SCLOver=5, DeleteMessage=True), rule("Named", 3, From=["Ann Lee"], Quarantine=True))
+                      rule("Score", 0, SCLOver=5, DeleteMessage=True),
+                      rule("Named", 3, From=["Ann Lee"], Quarantine=True))
         self.assertLessEqual({"Score", "Score: SCLOver", "Named"}, set(self.noted("unsupported")))
 
         def way(to, sender, **content):
@@ -117,7 +118,8 @@ class Exchange(ImportCheck):
                             ("<Objs>\n<Obj>", "export:2: is not valid XML"), ("<html/>", "not from Export-Clixml"),
                             ('<!DOCTYPE a [<!ENTITY b "c">]><Objs/>', "DOCTYPE"), ("[]", "no object of Exchange")):
             done = self.run_cli("import", "exchange", self.write("old", export=text) / "export")
-            self.assertEqual((done.returncode, cause in done.stderr, self.config.exists()), (2, True, False), done.stderr)
+            self.assertEqual((done.returncode, cause in done.stderr, self.config.exists()), (2, True, False),
+                             done.stderr)
 
     def test_the_published_exports(self):
         files = sorted(self.data_set("exchange").glob("*/Get*"))
@@ -156,9 +158,10 @@ class Iis(ImportCheck):
         self.run_import("iis", self.write("old", meta=text + "</MBProperty></configuration>") / "meta")
 
     def test_a_relay_with_its_limits_and_domains(self):
-        self.iis(("IIsSmtpDomain", "/LM/SMTPSVC/1/Domain/example.com", {"RouteAction": 0x1002,
-                                                                       "RouteActionString": "[10.0.0.9]"}),
-                 ("IIsSmtpDomain", "/LM/SmtpSvc/1/Domain/far.example", {"RouteAction": 2, "RouteActionString": "b.lan"}),
+        self.iis(("IIsSmtpDomain", "/LM/SMTPSVC/1/Domain/example.com",
+                  {"RouteAction": 0x1002, "RouteActionString": "[10.0.0.9]"}),
+                 ("IIsSmtpDomain", "/LM/SmtpSvc/1/Domain/far.example",
+                  {"RouteAction": 2, "RouteActionString": "b.lan"}),
                  service={"MaxMessageSize": 4194304, "SmartHostType": 2, "SmartHost": "old.lan"}, Surprise="yes",
                  SmartHost="out.lan", RemoteSmtpPort=26, DefaultDomain="iis.lan", SmtpRemoteNDRExpireMinutes=60,
                  FullyQualifiedDomainName="iis.example.com", ServerBindings=":25:\r\n\t\t10.0.0.2:2525:",
@@ -188,7 +191,8 @@ class Iis(ImportCheck):
     def test_connection_control_and_a_second_server(self):
         both = ip_list([(HOST, "10.0.0.5", "10.0.0.6")])
         self.iis(("IIsSmtpServer", "/LM/SmtpSvc/2", {"ServerBindings": ":26:", "SmartHost": "two.lan"}),
-                 service={"RelayIpList": both}, IPSecurity=ip_list([(HOST, "10.0.0.5")]), SmartHost="smtp.office365.com",
+                 service={"RelayIpList": both}, IPSecurity=ip_list([(HOST, "10.0.0.5")]),
+                 SmartHost="smtp.office365.com",
                  RouteAction=0x104, RouteUserName="relay@example.com", RoutePassword="4963")
         self.assertEqual([self.way("a@far.example", "10.0.0.6", "--listener", each) for each in ("smtp", "smtp-2")],
                          ["5.7.1", "two.lan"])

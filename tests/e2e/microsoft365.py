@@ -66,15 +66,17 @@ class Envelope(GraphCheck):
         headers = ('Cc: "Lee, Zoë" <cy@example.org>, bob@example.org (again), team@example.com\r\n'
                    "cc: staff: ed@partner.example, old@example.org;, =?utf-8?q?eve=40example.net?=\r\n"
                    "Bcc: stale@example.net\r\nResent-To: eve@example.net\r\nSender: other@example.net\r\n")
-        given = self.send("bob@example.org", "cy@example.org", "team@example.com", "ed@partner.example", "old@example.org",
-                          "real@example.net", "hidden@example.org",
-                          message=letter(headers=headers, to='"Bob <x@example.net>" <bob@example.org>, real@example.net'))
+        given = self.send("bob@example.org", "cy@example.org", "team@example.com", "ed@partner.example",
+                          "old@example.org", "real@example.net", "hidden@example.org",
+                          message=letter(headers=headers,
+                                         to='"Bob <x@example.net>" <bob@example.org>, real@example.net'))
         self.drained()
         self.assertEqual([address.lower() for address in self.tenant.recipients() if address != "BOB@example.org"],
                          [f"{name}@example.org" for name in ("bob", "cy", "di", "hidden", "new")])
         self.assertEqual(len(self.tenant.recipients()), 5)
         first = next(item for item in self.tenant.handed_over if "cy@example.org" in item.recipients())
-        self.assertEqual((first.addresses("to"), first.message["Cc"]), (["bob@example.org"], '"Lee, Zoë" <cy@example.org>'))
+        self.assertEqual((first.addresses("to"), first.message["Cc"]),
+                         (["bob@example.org"], '"Lee, Zoë" <cy@example.org>'))
         self.assertIn("real@example.net", first.message["X-Waypost-To"])
         self.assertEqual((first.message["From"], first.message["Reply-To"]), (RELAY, SENDER))
         self.assertIn("not yet a delivery", str(self.cli("why", given)))
@@ -88,7 +90,8 @@ class Envelope(GraphCheck):
         self.assertEqual(self.tenant.recipients(), good)
 
     def test_a_sender_uses_its_own_mailbox_where_that_is_allowed_and_possible(self):
-        self.tenant.roles.update({"scan@example.org": {"Mail.Send"}, "ceo@example.org": set(), "x@example.net": {"Mail.Send"}})
+        self.tenant.roles.update({"scan@example.org": {"Mail.Send"}, "ceo@example.org": set(),
+                                  "x@example.net": {"Mail.Send"}})
         self.serve(self.out(send_as=["example.org"]), entry("domain", name="example.org", type="external-relay"))
         for author in "scan@example.org", "ceo@example.org", "nas@example.org", "nas@example.org", "x@example.net":
             self.send(sender=author, message=letter(author=f"Device <{author}>"))
@@ -115,10 +118,11 @@ class LargeMail(GraphCheck):
             b"cut", b"inner")
         related = (b'Content-Type: multipart/related; boundary="rel"\r\n\r\n--rel\r\nContent-Type: text/html\r\n\r\n'
                    b'<img src="cid:logo">\r\n--rel\r\n'
-                   + file_part("logo.png", image, "image/png", "Content-ID: <logo>\r\n").replace(b"attachment", b"inline")
+                   + file_part("logo.png", image, "image/png",
+                               "Content-ID: <logo>\r\n").replace(b"attachment", b"inline")
                    + b"\r\n--rel--\r\n")
-        self.send(message=multipart(file_part("=?utf-8?q?Gr=C3=BC=C3=9Fe.pdf?=", image), related, file_part("empty", b""),
-                                    b"Content-Type: message/rfc822\r\n\r\n" + inner,
+        self.send(message=multipart(file_part("=?utf-8?q?Gr=C3=BC=C3=9Fe.pdf?=", image), related,
+                                    file_part("empty", b""), b"Content-Type: message/rfc822\r\n\r\n" + inner,
                                     b'Content-Type: text/csv; name="a.csv"\r\n\r\n1,2'))
         [item] = self.tenant.wait()
         self.assertEqual([(file["name"], file["isInline"], content) for file, content in item.files], [
@@ -134,7 +138,8 @@ class LargeMail(GraphCheck):
             self.send(message=message)
             self.drained()
             item = self.tenant.handed_over.pop()
-            self.assertEqual(([own for _, own in item.files], item.message.get_body().get_content().strip()), ([content], ""))
+            self.assertEqual(([own for _, own in item.files], item.message.get_body().get_content().strip()),
+                             ([content], ""))
 
     def test_signed_mail_goes_unchanged_or_not_at_all(self):
         self.serve(self.out())
@@ -158,7 +163,8 @@ class LargeMail(GraphCheck):
             for way in (500, "InternalServerError"), (429, "Throttled", "", "0.05"), LOSE_REQUEST, LOSE_ANSWER, expire:
                 def fault(seen, count):
                     if (seen, count) == (step, 1):
-                        return refusing(step, *way)(seen, count) if isinstance(way, tuple) else way() if way is expire else way
+                        return (refusing(step, *way)(seen, count) if isinstance(way, tuple)
+                                else way() if way is expire else way)
 
                 self.tenant.steps.clear()
                 self.tenant.handed_over.clear()
@@ -177,7 +183,8 @@ class LargeMail(GraphCheck):
         self.serve(self.out())
         for step in "draft", "session", "put", "attach", "send":
             reached, killed = threading.Event(), threading.Event()
-            self.tenant.fault = lambda seen, _: seen == step and not reached.is_set() and (reached.set() or killed.wait())
+            self.tenant.fault = lambda seen, _: (seen == step and not reached.is_set()
+                                                 and (reached.set() or killed.wait()))
             self.tenant.handed_over.clear()
             self.send(message=message)
             self.assertTrue(reached.wait(10))
@@ -196,7 +203,8 @@ class LargeMail(GraphCheck):
         self.assertIn("Mail.ReadWrite", self.cause(self.send(message=scan(4 * MB)[1]), "remote_deferred")["advice"])
         self.send()
         self.tenant.wait()
-        self.assertRegex(str(self.findings()), "'warning', 'detail': \"?'?out would take only small mail.*Mail.ReadWrite")
+        self.assertRegex(str(self.findings()),
+                         "'warning', 'detail': \"?'?out would take only small mail.*Mail.ReadWrite")
 
 
 class Limits(GraphCheck):
@@ -286,7 +294,8 @@ class Directory(GraphCheck):
         self.changes["users"] += [{"id": f"u{n}", "mail": f"user{n}@example.org", "proxyAddresses": [
             f"SMTP:user{n}@example.org", f"smtp:alias{n}@example.org", f"SIP:sip{n}@example.org"]} for n in range(5)]
         self.changes["contacts"] += [{"id": "c", "mail": "friend@example.net"}]
-        self.changes["groups"] += [{"id": "g", "mail": "team@example.org", "members@delta": [{"id": "u0"}, {"id": "inner"}]},
+        self.changes["groups"] += [{"id": "g", "mail": "team@example.org",
+                                    "members@delta": [{"id": "u0"}, {"id": "inner"}]},
                                    {"id": "inner", "mail": None, "members@delta": [{"id": "u1"}, {"id": "g"}]},
                                    {"id": "g", "members@delta": [{"id": "c"}]}]
 
@@ -306,7 +315,8 @@ class Directory(GraphCheck):
     def test_it_pages_follows_changes_and_starts_over_when_told(self):
         hop = self.start(entry("rule", name="team", sender_in="team@example.org", tag_subject="[team]"))
         self.comes("alias4", "250")
-        self.assertEqual([self.rcpt(name) for name in ("USER0+x", "team", "sip0", "nobody")], ["250", "250", "550", "550"])
+        self.assertEqual([self.rcpt(name) for name in ("USER0+x", "team", "sip0", "nobody")],
+                         ["250", "250", "550", "550"])
         self.send("team@example.org", sender="alias1@example.org")
         self.assertEqual((hop.wait()[0].recipients, hop.subjects()), (["team@example.org"], ["[team] hello"]))
         self.changes["users"] += [{"id": "u4", "@removed": {"reason": "changed"}}, {"id": "u3", "jobTitle": "Cook"}]
@@ -357,7 +367,8 @@ class Recipe(GraphCheck):
         self.tenant.upload_certificate(self.folder / re.search(r"upload (\S+)\.\n", done.stdout)[1])
         text = self.config.read_text().replace("127.0.0.0/8", "127.0.0.1").replace("aliases_file", "# aliases_file")
         text = text.replace('-graph"\n', f'-graph"\napi_url = "{self.tenant.url}/v1.0"\nca_file = "cert.pem"\n')
-        text = text.replace('"microsoft"\n', f'"microsoft"\ntoken_url = "{self.tenant.url}/token"\nca_file = "cert.pem"\n')
+        text = text.replace('"microsoft"\n',
+                            f'"microsoft"\ntoken_url = "{self.tenant.url}/token"\nca_file = "cert.pem"\n')
         self.config.write_text(re.sub("(?m)^run_as.*", "", text) + f'[dns]\nservers = ["127.0.0.1:{self.dns.port}"]\n')
         self.serve()
 
@@ -415,7 +426,8 @@ class Recipe(GraphCheck):
         (self.folder / "password").write_text("hush")
         login = "--user", RELAY, "--client-id", CLIENT
         for words, preset, step in ((login, "microsoft365-graph", "Application Mail.Send"),
-                                    (("--port-25", "--host", "mx.example.net"), "microsoft365-connector", "New-Inbound"),
+                                    (("--port-25", "--host", "mx.example.net"), "microsoft365-connector",
+                                     "New-Inbound"),
                                     (("--high-volume", "--internal-only", *login), "microsoft365-hve", "High Volume"),
                                     (("--high-volume", "--user", "acs"), "azure-communication", "Azure"),
                                     (("--way", "smtp", *login), "microsoft365", "SMTP.SendAsApp")):
@@ -470,9 +482,11 @@ class OtherProviders(Check):
             "235 OK" if step == "AUTH" else replies.pop() if step == "." and replies else None))
         keys = []
         for selector, kind in ("e", "ed25519"), ("r", "rsa"):
-            self.cli("dkim", "generate", "example.com", "--selector", selector, "--key", self.folder / selector, "--type", kind)
+            self.cli("dkim", "generate", "example.com", "--selector", selector, "--key", self.folder / selector,
+                     "--type", kind)
             keys.append(entry("dkim", domain="example.com", selector=selector, key=selector))
-        self.serve(connector("out", hop, preset="ses", user="key", password="hush", ca_file="cert.pem"), NO_RETRY, *keys)
+        self.serve(connector("out", hop, preset="ses", user="key", password="hush", ca_file="cert.pem"),
+                   NO_RETRY, *keys)
         self.send(message=letter(headers="DKIM-Signature: v=1; d=device.example\r\n"))
         [signature] = parse(hop.wait()[0].data).get_all("DKIM-Signature")
         self.assertIn("rsa-sha256", signature)

@@ -132,7 +132,8 @@ class Logins(Check):
                                          check=True).stdout.strip() for method in "156"}
         hashes["y"] = subprocess.run(["perl", "-e", r'print crypt("secret", q($y$j9T$abcdefgh$))'], capture_output=True,
                                      text=True, check=True).stdout
-        (self.folder / "users").write_text("".join(f"u{name}:{{CRYPT}}{text}:19000::::\n" for name, text in hashes.items()))
+        (self.folder / "users").write_text(
+            "".join(f"u{name}:{{CRYPT}}{text}:19000::::\n" for name, text in hashes.items()))
         self.start('users_file = "users"')
         for name in hashes:
             self.stranger().expect(plain(f"u{name}", "secret"), "235")
@@ -161,7 +162,8 @@ class Habits(Check):
         for mode, banned in ("logins", ["127.0.0.3"]), ("aggressive", ["127.0.0.3", "127.0.0.4"]):
             found = subprocess.run(["/usr/bin/python3", files / "bin/fail2ban-regex", "--usedns", "no", "-o", "ip",
                                     self.folder / "log", f"{ETC}/fail2ban-filter.conf[mode={mode}]"],
-                                   env={"PYTHONPATH": files / "lib/python3/dist-packages"}, capture_output=True, text=True)
+                                   env={"PYTHONPATH": files / "lib/python3/dist-packages"},
+                                   capture_output=True, text=True)
             self.assertEqual(found.stdout.split(), banned, found.stderr)
 
     def test_the_log_has_the_message_id_the_delay_and_tls(self):

@@ -69,7 +69,8 @@ smtpd_error_sleep_time = 0
         """The class of the first refusal, or else where the message went."""
         with socket.create_connection(("127.0.0.1", port), TIMEOUT, (f"127.0.0.{source}", 0)) as peer:
             lines = peer.makefile("rb")
-            commands = [f"EHLO {greeting}"] * bool(greeting) + [f"MAIL FROM:<{sender}>", f"RCPT TO:<{recipient}>", "DATA"]
+            commands = ([f"EHLO {greeting}"] * bool(greeting)
+                        + [f"MAIL FROM:<{sender}>", f"RCPT TO:<{recipient}>", "DATA"])
             commands = [b"", *(each.encode() + b"\r\n" for each in commands), stuffed(letter(subject))]
             if talks_early:
                 commands[0] = b"NOOP\r\n"
@@ -94,7 +95,8 @@ smtpd_error_sleep_time = 0
 
     def test_a_gateway_before_exchange(self):
         self.dns.zone.update({"3.0.0.127.zen.spamhaus.org": LISTED, "4.0.0.127.bl.spamcop.net": LISTED,
-                              "9.0.0.127.in-addr.arpa": {"PTR": ["host2.sender.example"]}, "broken.example": "SERVFAIL"})
+                              "9.0.0.127.in-addr.arpa": {"PTR": ["host2.sender.example"]},
+                              "broken.example": "SERVFAIL"})
         self.start_postfix("mailshield-exchange-gateway", r"\[10\.0\.201\.6\]:25")
         self.start_waypost(
             "mail.example.com",
@@ -141,7 +143,8 @@ smtpd_error_sleep_time = 0
     def test_an_mx_with_postscreen(self):
         self.dns.zone.update({"3.0.0.127.zen.spamhaus.org": LISTED, "4.0.0.127.bl.spamcop.net": LISTED})
         self.start_postfix("quinn-mx", r"\[cloud\.example\.net\]:587", postscreen=True, settings=(
-            "myhostname = mx.example.net\nmydestination = $myhostname\npostscreen_greet_wait = 1s\npostscreen_cache_map ="))
+            "myhostname = mx.example.net\nmydestination = $myhostname\npostscreen_greet_wait = 1s\n"
+            "postscreen_cache_map ="))
         aliases = ["dev@example.net", "info@example.net", "user2@example.org", "info@example.org"]
         self.start_waypost(
             "mx.example.net", entry("domain", name="example.net"), entry("domain", name="example.org"),

@@ -47,7 +47,8 @@ class Receiving(Check):
 class Sending(Check):
     def test_a_smart_host_may_be_looked_up_by_mx_and_a_fault_there_bounces_nothing(self):
         hop = self.hop()
-        self.serve(entry("connector", name="out", domains=["*"], smart_hosts=[f"isp.example:{hop.port}"], lookup_mx=True))
+        self.serve(entry("connector", name="out", domains=["*"], smart_hosts=[f"isp.example:{hop.port}"],
+                         lookup_mx=True))
         self.cause(self.send(), "dns_failed")
         self.dns.zone.update({"isp.example": {"MX": [(10, "down.isp.example"), (20, "mx.isp.example")]},
                               "down.isp.example": {"A": ["127.0.0.9"]}, "mx.isp.example": {"A": ["127.0.0.1"]}})
@@ -60,11 +61,12 @@ class Sending(Check):
         self.dns.zone.update({"isp.example": {"MX": [(10, "cname.example")]},
                               "example.com": {"MX": [(10, "cname.example")]},
                               "relay.example.com": {"A": ["127.0.0.1"]}, "cname.example": {"A": ["127.0.0.1"]}})
-        for host, keys, works in (("isp.example", {"lookup_mx": True}, False), ("example.com", {"lookup_mx": True}, True),
+        for host, keys, works in (("isp.example", {"lookup_mx": True}, False),
+                                  ("example.com", {"lookup_mx": True}, True),
                                   ("cname.example", {}, False), ("cname.example", {"tls_name": "*.example.com"}, True),
                                   ("relay.example.com", {"tls_name": "other.example"}, False)):
-            self.configure(entry("connector", name="out", domains=["*"], smart_hosts=[f"{host}:{hop.port}"], tls="verify",
-                                 ca_file="cert.pem", **keys))
+            self.configure(entry("connector", name="out", domains=["*"], smart_hosts=[f"{host}:{hop.port}"],
+                                 tls="verify", ca_file="cert.pem", **keys))
             self.assertEqual(self.run_cli("probe", "out").returncode == 0, works, (host, keys))
 
     def test_a_connector_keeps_to_its_versions_and_ciphers(self):

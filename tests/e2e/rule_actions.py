@@ -66,7 +66,8 @@ class Stopping(Check):
                          {"archive@example.org": "hello", "bob@example.org": "hello", "cy@example.org": "[seen] hello"})
 
     def test_a_hold_does_not_let_mail_past_a_later_reject(self):
-        hop = self.relay(rule("review", hold="Look first"), rule("ban", recipient="cy@*", subject="hello", reject="Never"))
+        hop = self.relay(rule("review", hold="Look first"),
+                         rule("ban", recipient="cy@*", subject="hello", reject="Never"))
         given = self.send("bob@example.org", "cy@example.org")
         self.message(given, status="suspended")
         self.cli("message", "resume", given)

@@ -286,7 +286,8 @@ class PolicyService(SessionCheck):
         self.assertEqual(self.asked, [])
 
     def test_its_ok_does_not_skip_checks_of_the_content(self):
-        self.relay(GATEWAY, rule("a", policy_service=self.service(lambda _: "OK")), rule("b", subject="pills", reject="No"))
+        self.relay(GATEWAY, rule("a", policy_service=self.service(lambda _: "OK")),
+                   rule("b", subject="pills", reject="No"))
         self.assertEqual([self.step(message=letter(subject)) for subject in ("pills", "news")], ["end", "taken"])
 
     def test_one_that_is_down_defers_and_shows_in_status(self):

@@ -50,7 +50,8 @@ class Command(StoreCheck):
         self.assertIn("did not end in time", self.message(self.send("a@app.example"), status="retry")["last_error"])
         self.stop()
         self.start(command=["./missing"])
-        self.assertIn("cannot start its command", self.cause(self.send("a@app.example"), "connect_failed")["explanation"])
+        self.assertIn("cannot start its command",
+                      self.cause(self.send("a@app.example"), "connect_failed")["explanation"])
 
     def test_a_kill_during_the_command_loses_nothing(self):
         self.script("[ -e began ] && exec cat > got; touch began; sleep 100")
@@ -98,7 +99,8 @@ class Http(StoreCheck):
         [(headers, body)] = self.posts
         mac = hmac.new(b"open-sesame", headers["Waypost-Timestamp"].encode() + b"." + body, hashlib.sha256)
         self.assertEqual((headers["Waypost-Signature"], headers["Waypost-Id"]), ("sha256=" + mac.hexdigest(), given))
-        self.assertTrue(body.startswith(f"X-Sender: {SENDER}\r\nX-Receiver: cy@app.example\r\nX-Receiver: di@".encode()))
+        self.assertTrue(
+            body.startswith(f"X-Sender: {SENDER}\r\nX-Receiver: cy@app.example\r\nX-Receiver: di@".encode()))
         self.assertTrue(body.endswith(large))
 
     def test_a_status_about_the_service_holds_the_queue_and_one_about_the_mail_returns_it(self):
@@ -118,7 +120,8 @@ class Drop(StoreCheck):
         self.stranger().send("cy@app.example", "di@app.example", sender="")
         self.drained()
         [file] = (self.folder / "drop").iterdir()
-        self.assertRegex(file.read_bytes(), b"^X-Sender: <>\r\nX-Receiver: cy@app.example\r\nX-Receiver: di@app.example\r\n")
+        self.assertRegex(file.read_bytes(),
+                         b"^X-Sender: <>\r\nX-Receiver: cy@app.example\r\nX-Receiver: di@app.example\r\n")
         self.assertEqual((file.suffix, file.stat().st_mode & 0o777), (".eml", 0o640))
         file.rename(self.folder / "pickup/again.eml")
         [again] = eventually(lambda: list(self.folder.glob("drop/*.eml")), "the file comes round")

@@ -116,7 +116,8 @@ class Tenant:
         url = urllib.parse.urlsplit(request.path)
         path, query = urllib.parse.unquote(url.path), dict(urllib.parse.parse_qsl(url.query))
         user, draft = "/v1.0/users/([^/]+)", "/messages/(.+=)"
-        routes = {"POST /token": self.token, f"POST {user}/sendMail": self.send_mail, f"POST {user}/messages": self.draft,
+        routes = {"POST /token": self.token, f"POST {user}/sendMail": self.send_mail,
+                  f"POST {user}/messages": self.draft,
                   f"POST {user}{draft}/attachments": self.attach, f"POST {user}{draft}/send": self.send,
                   f"POST {user}{draft}/attachments/createUploadSession": self.session,
                   f"POST {user}{draft}/permanentDelete": self.delete, r"PUT /upload/([^/]+)/(\d+)": self.put,
@@ -161,12 +162,13 @@ class Tenant:
         self.expect(form["client_assertion_type"].endswith(":client-assertion-type:jwt-bearer"), "the assertion's type")
         signed, _, signature = form["client_assertion"].rpartition(".")
         header, claims = (json.loads(unpadded(part)) for part in signed.split("."))
-        known = [each for each in self.certificates if each.fingerprint(hashes.SHA256()) == unpadded(header["x5t#S256"])]
+        known = [each for each in self.certificates
+                 if each.fingerprint(hashes.SHA256()) == unpadded(header["x5t#S256"])]
         if form["client_id"] != CLIENT or not known:
             code = "AADSTS700027: The certificate is not registered." if known == [] else "AADSTS700016: Not found."
             return 401, {"error": "invalid_client", "error_description": code}
-        known[0].public_key().verify(unpadded(signature), signed.encode(), padding.PSS(padding.MGF1(hashes.SHA256()), 32),
-                                     hashes.SHA256())
+        known[0].public_key().verify(unpadded(signature), signed.encode(),
+                                     padding.PSS(padding.MGF1(hashes.SHA256()), 32), hashes.SHA256())
         self.expect(header["alg"] == "PS256" and claims["aud"] == f"{self.url}/token" and claims["jti"] not in
                     self.assertions and claims["iss"] == claims["sub"] == CLIENT
                     and claims["nbf"] <= time.time() < claims["exp"] <= claims["nbf"] + 600, "the assertion's claims")
@@ -245,7 +247,8 @@ class Tenant:
 
     def send(self, mailbox, key, **_):
         item = self.find(mailbox, key, "Mail.Send")
-        self.expect(item.folder == "drafts" and not any(own is item for own, *_ in self.sessions.values()), "a whole draft")
+        self.expect(item.folder == "drafts" and not any(own is item for own, *_ in self.sessions.values()),
+                    "a whole draft")
         return self.hand_over(item)
 
     def delete(self, mailbox, key, **_):

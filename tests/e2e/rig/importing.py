@@ -18,7 +18,8 @@ class ImportCheck(Check):
         self.text = re.sub("(?m)^run_as.*\n", "", self.config.read_text())
         self.assertEqual(self.run_cli("config", "check").returncode, 0, self.text)
         servers = f'[dns]\nservers = ["127.0.0.1:{self.dns.port}"]\n'
-        self.config.write_text(self.text.replace("[dns]\n", servers) if "\n[dns]\n" in self.text else self.text + servers)
+        self.config.write_text(self.text.replace("[dns]\n", servers) if "\n[dns]\n" in self.text
+                               else self.text + servers)
         self.shown = self.cli("config", "show")
 
     def noted(self, outcome):
