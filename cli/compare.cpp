@@ -101,9 +101,10 @@ void print_comparison(const json::object& report, bool shows_all, const std::opt
         "\n{}: {}, of which {} would have mail refused. {}\n", paint("Devices", Colour::bold), devices.size(),
         std::ranges::count_if(devices, [](auto& each) { return number(each, "refused_count") > 0; }),
         devices_file ? fmt::format("They are in {}.", printable(*devices_file)) : "--devices FILE saves them as CSV.");
-    if (!listed(report, "skipped").empty())
-        print_paragraph("Not tried: ", fmt::format("{}. So {} of the old server's refusals could not be compared.",
-                                                   listed(report, "skipped"), number(report, "not_compared_count")));
+    if (!listed(report, "skipped").empty()) print_paragraph("Not tried: ", listed(report, "skipped") + '.');
+    if (const auto count = number(report, "not_compared_count"); count > 0)
+        fmt::print("Those checks may explain {} of the old server, which were not compared.\n",
+                   pluralize(count, "refusal"));
     if (const auto count = number(report, "ways_not_compared_count"); count > 0)
         fmt::print("For {} that would go by MX, the hosts were not looked up or not found.\n",
                    pluralize(count, "recipient"));

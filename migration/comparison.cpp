@@ -27,7 +27,7 @@ bool is_about_envelope(std::string_view reply) {
 }
 
 std::string text_of(const OldDelivery& delivery) {
-    if (delivery.is_mailbox) return "a mailbox";
+    if (delivery.is_mailbox || delivery.is_discarded) return delivery.is_mailbox ? "a mailbox" : "discarded";
     const auto& host = delivery.host.empty() ? delivery.ip : delivery.host;
     return delivery.port == 0 || delivery.port == 25 ? host : HostPort{host, delivery.port}.text();
 }
@@ -41,7 +41,7 @@ std::string text_of(const Verdict::Way& way) {
 }
 
 bool is_same_way(const OldDelivery& old, const Verdict::Way& way) {
-    if (!way.hop) return false;
+    if (!way.hop || old.is_discarded) return old.is_discarded && way.otherwise.starts_with("discarded");
     if (old.is_mailbox || way.hop->transport->is_store()) return old.is_mailbox && way.hop->transport->is_store();
     return std::ranges::any_of(way.hop->transport->hosts, [&](const HostPort& host) {
         return (iequals(host.host, old.host) || host.host == old.ip) && (old.port == 0 || old.port == host.port);
@@ -110,8 +110,8 @@ void Comparison::compare_ways(const Observation& seen, const Verdict& verdict) {
     }
     if (is_same_way(old, *way)) return;
     const auto* transport = way->hop ? way->hop->transport.get() : nullptr;
-    const bool is_by_mx =
-        transport != nullptr && !old.is_mailbox && (transport->type == DeliveryType::dns || transport->by_mx);
+    const bool is_by_mx = transport != nullptr && !old.is_mailbox && !old.is_discarded &&
+                          (transport->type == DeliveryType::dns || transport->by_mx);
     const auto port = !is_by_mx ? 0 : transport->by_mx ? transport->hosts.front().port : transport->port;
     if (!is_by_mx || (old.port != 0 && old.port != port))
         return count({Change::rerouted, "", "", printable(text_of(old)), text_of(*way)}, example);

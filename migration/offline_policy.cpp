@@ -66,6 +66,8 @@ const receive::ListenerConfig* OfflinePolicy::listener_for(const OldSession& ses
             own.is_loopback() && each.address.port > 1024 && &each != config_.receive.listeners.data();
         return std::tuple(
             !each.for_peers, session.is_from_filter ? is_for_filter : each.address.port == session.port,
+            Ip::parse(session.server) == own,
+            session.server.empty() || each.address.host == "0.0.0.0" || each.address.host == "::",
             session.login.empty() ? each.auth != smtp::ListenerAuth::required : each.auth != smtp::ListenerAuth::none,
             client.is_loopback() || !own.is_loopback(), own.is_v4() == client.is_v4());
     };

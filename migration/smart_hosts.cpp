@@ -21,10 +21,13 @@ void add_login(Draft& draft, Block& connector, const OldLogin& login, const Orig
     const auto first = HostPort::parse(connector.find("smart_hosts")->value.at(0).as_string(), 25);
     const auto host = lower(first ? first->host : "");
     const auto* tls = connector.find("tls");
+    const bool may_have_tls =
+        login.had_tls || (first && first->port == 587) ||
+        (connector.find("port") != nullptr && connector.find("port")->value.to_number<int>() == 587);
     const char* preset = preset_for(host);
     if (preset != nullptr) connector.set("preset", preset, "the provider's limits and replies");
     if (tls == nullptr || (tls->value != "verify" && tls->value != "implicit")) {
-        if (preset != nullptr || (login.had_tls && !Ip::parse(host) && host.find('.') != std::string::npos)) {
+        if (preset != nullptr || (may_have_tls && !Ip::parse(host) && host.find('.') != std::string::npos)) {
             connector.set("tls", "verify",
                           "stricter than before, since a password is sent; try it with `waypost probe`");
             draft.report.converted(origin, fmt::format("the certificate of {} is now verified before the login", host));

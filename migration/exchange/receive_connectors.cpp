@@ -120,6 +120,14 @@ private:
                 !RE2::FullMatch(each.text("User"),
                                 R"((?i)S-1-5-7|(NT[ -]AUT[^\\]*|AUTORI[^\\]* NT)\\[^\\]*AN.N[IY]M[^\\]*)"))
                 continue;
+            // Without the right to submit, an anonymous client gets 530 before it can relay.
+            const auto may_submit = [&](const Record& other) {
+                return other.text("Identity") == of && other.text("User") == each.text("User") && !other.flag("Deny") &&
+                       other.includes("ExtendedRights", "ms-Exch-SMTP-Submit");
+            };
+            if (!connector.includes("PermissionGroups", "AnonymousUsers") &&
+                std::ranges::none_of(saved_.all(Kind::permission), may_submit))
+                continue;
             (each.flag("Deny") ? is_denied : is_granted) = true;
             report_.converted(each.origin, "decides whether the connector's clients may relay");
         }

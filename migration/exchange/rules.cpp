@@ -71,19 +71,32 @@ std::vector<std::string> patterns_of(const std::vector<std::string>& values, For
     return patterns;
 }
 
+// JSON has /Date(MILLISECONDS)/, and Clixml ISO 8601.
+bool has_passed(const std::string& date) {
+    std::int64_t count = 0;
+    const auto time =
+        RE2::PartialMatch(date, R"(Date\((\d+))", &count) ? Time(Duration(count)) : parse_time(date.substr(0, 10));
+    return time && *time < wall_clock() - 24h;
+}
+
 class RuleConverter {
 public:
     RuleConverter(const Record& rule, Draft& draft, const std::vector<std::string>& domains)
         : rule_(rule), draft_(draft), domains_(domains) {}
 
-    void convert() {
+    // `lacks_exemption` says that an earlier rule, which stopped the later ones, is commented out.
+    void convert(bool& lacks_exemption) {
+        if (const auto end = rule_.text("ExpiryDate"); has_passed(end))
+            return draft_.report.not_needed(rule_.origin, "has expired");
         for (const std::string prefix : {"", "ExceptIf"}) read_conditions(prefix);
         read_actions();
-        if (rule_.text("Mode").starts_with("Audit")) actions_["mode"] = "audit";
-        if (rule_.text("State") != "Enabled") actions_["mode"] = "off";
+        const auto state = lower(trim(rule_.text("State"))), mode = lower(trim(rule_.text("Mode")));
+        if (mode.starts_with("audit")) actions_["mode"] = "audit";
+        if (state == "disabled") actions_["mode"] = "off";
         done("State Mode");
-        if (rule_.number("State") || rule_.number("Mode"))
-            refuse("State", "is a number, as in JSON from the server's own shell; use Export-Clixml");
+        if ((state != "enabled" && state != "disabled") ||
+            (!mode.empty() && mode != "enforce" && !mode.starts_with("audit")))
+            refuse("State", "or Mode is no known word, as in JSON from the server's own shell; use Export-Clixml");
         rule_.report_rest(draft_.report, harmless_in_rule,
                           "has no counterpart; see the conditions and actions in jobs/rules.md, or use a milter");
         std::vector<std::string> obstacles;
@@ -93,6 +106,14 @@ public:
                 obstacles.push_back(property.name);
         if (obstacles.empty() && actions_.size() == actions_.count("mode"))
             return draft_.report.not_needed(rule_.origin, "does nothing to the mail");
+        if (lacks_exemption && obstacles.empty() && !actions_.contains("mode") &&
+            std::ranges::any_of(words("reject", "discard", "redirect"),
+                                [&](auto key) { return actions_.contains(key); })) {
+            actions_["mode"] = "audit";
+            draft_.report.unsupported(
+                rule_.origin, "only audits, since an earlier rule that exempted some mail from it is commented out");
+        }
+        lacks_exemption |= !obstacles.empty() && actions_.contains("stop") && !actions_.contains("mode");
         const auto note =
             obstacles.empty() ? "" : fmt::format("is commented out, because of {}", fmt::join(obstacles, ", "));
         draft_.report.add(rule_.origin, obstacles.empty() ? Outcome::converted : Outcome::unsupported,
@@ -215,7 +236,8 @@ private:
 void convert_rules(Export& saved, Draft& draft, const std::vector<std::string>& domains) {
     auto& rules = saved.records[Kind::rule];
     sort_stably(rules, [](const Record& each) { return each.number("Priority"); });
-    for (const auto& rule : rules) RuleConverter(rule, draft, domains).convert();
+    bool lacks_exemption = false;
+    for (const auto& rule : rules) RuleConverter(rule, draft, domains).convert(lacks_exemption);
 }
 
 }  // namespace waypost::migration::exchange

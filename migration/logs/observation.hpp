@@ -11,6 +11,7 @@ struct OldSession {
     std::string client;  // an IP address; empty for mail from sendmail or a pickup folder
     std::string client_name, greeting, login;
     std::uint16_t port = 25;      // of the listener
+    std::string server;           // the address that the client reached, if the log has it
     bool is_from_filter = false;  // a content filter has handed the mail back
     std::string sender;
 };
@@ -19,7 +20,7 @@ struct OldDelivery {
     std::string address;  // after aliases
     std::string host, ip;
     std::uint16_t port = 0;  // 0 if the log does not say
-    bool is_mailbox = false;
+    bool is_mailbox = false, is_discarded = false;
 };
 
 struct Observation {

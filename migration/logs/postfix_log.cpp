@@ -121,8 +121,9 @@ private:
         auto delivery = host_in(between(fields, ", relay=", ","));
         delivery.address = field_text(address);
         delivery.is_mailbox = program == "local" || program == "virtual" || program == "lmtp" || program == "pipe";
+        delivery.is_discarded = program == "discard";
         // A local alias is logged once as forwarded, and again under a new id with its target.
-        const bool has_way = (delivery.is_mailbox || !delivery.ip.empty()) &&
+        const bool has_way = (delivery.is_mailbox || delivery.is_discarded || !delivery.ip.empty()) &&
                              status.find("(forwarded as ") == std::string_view::npos && message.is_new(address, 1);
         const bool is_repeat = !message.is_new(recipient, 0);
         if (has_way || !is_repeat)

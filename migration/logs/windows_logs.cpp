@@ -115,6 +115,7 @@ private:
             std::erase_if(client, [](char c) { return c == '[' || c == ']'; });
             conversation.session = {
                 .client = client, .port = parse_number<std::uint16_t>(local.substr(local.rfind(':') + 1)).value_or(25)};
+            conversation.session.server = field_text(local.substr(0, local.rfind(':')));
         }
         if (conversation.session.port == 2525 && row["connector-id"].find("\\Default ") != std::string_view::npos)
             return;  // the front end's copy
@@ -146,6 +147,7 @@ private:
         auto& conversation = sessions_.get(key);
         auto& session = conversation.session;
         session.client = without_zone(row["c-ip"]);
+        session.server = without_zone(row["s-ip"]);
         session.port = std::max<std::uint16_t>(parse_number<std::uint16_t>(row["s-port"]).value_or(0), 25);
         auto argument = field_text(row["cs-uri-query"]);
         const auto open = argument.find('<'), close = argument.find('>');
@@ -164,6 +166,8 @@ private:
         if (istarts_with(command, "mail")) {
             conversation.session.sender = address_in_command(command);
             conversation.has_sender = reply.starts_with('2');
+            // The client never named a recipient, so the question is whether it could now relay.
+            if (reply.starts_with('5')) observer_({conversation.session, "anyone@outside.invalid", reply});
         }
         if (istarts_with(command, "rcpt") && conversation.has_sender && !reply.empty())
             observer_({conversation.session, address_in_command(command), reply.starts_with('2') ? "" : reply});

@@ -80,8 +80,7 @@ Installation::Installation(Path from, Draft& into) : draft(into), report(into.re
     if (!is_file(folder / "main.cf"))
         throw InputError(fmt::format("{} has no main.cf; name a folder such as /etc/postfix", folder.string()));
     main = parse_main_cf(read_input(folder / "main.cf"), report);
-    if (main.empty() && !report.findings().empty())
-        throw InputError((folder / "main.cf").string() + " has no line of the form name = value");
+    if (main.empty()) throw InputError((folder / "main.cf").string() + " has no line of the form name = value");
     if (is_file(folder / "master.cf")) {
         services = parse_master_cf(read_input(folder / "master.cf"), report);
         return;

@@ -65,12 +65,24 @@ public:
             if (domain_of(address) != nullptr &&
                 std::ranges::any_of(recipient.targets, [&](auto& each) { return domain_of(each) == nullptr; }))
                 own_.with_aliases.push_back(address);
+        if (!unlisted_.empty())
+            draft_
+                .add_named("rule", "domains-unknown", main_.origin(unlisted_.front()->domains),
+                           "A list of your domains could not be read. So that their mail does not bounce, strangers' "
+                           "mail for other domains is deferred until you add them and remove this rule.")
+                .set("trusted", false)
+                .set("not_recipient", own_.with_aliases)
+                .set("reject", "451 4.3.5 This domain is not set up here");
         return own_;
     }
 
 private:
     OldDomain* domain_of(std::string_view address) {
-        const auto found = by_name_.find(address.substr(address.rfind('@') + 1));
+        const auto domain = address.substr(address.rfind('@') + 1);
+        auto found = by_name_.find(domain);
+        for (auto dot = domain.find('.'); found == by_name_.end() && dot != std::string_view::npos;
+             dot = domain.find('.', dot + 1))
+            found = by_name_.find('*' + std::string(domain.substr(dot)));
         return found == by_name_.end() ? nullptr : found->second;
     }
 
@@ -87,6 +99,10 @@ private:
                 own_.all.push_back(name);
                 if (each == &local_class) locals_.push_back(name);
             }
+            const auto& findings = draft_.report.findings();
+            if (const auto found = findings.find(main_.origin(each->domains));
+                found != findings.end() && found->second.outcome >= Outcome::needs_file)
+                unlisted_.push_back(each);
             if (main_.is_set(each->domains))
                 main_.converted(each->domains,
                                 main_.get(each->domains).empty() ? "no [[domain]] of that kind" : "[[domain]] entries");
@@ -121,7 +137,7 @@ private:
     }
 
     void accept(const std::string& address, const Origin& origin, OldDomain& domain) {
-        if (address.starts_with("*@")) domain.takes_all = true;
+        if (address == "*@" + domain.name) domain.takes_all = true;
         if (domain.hop.kind == Hop::Kind::connector) domain.accepted.push_back(address);
         if (domain.hop.kind == Hop::Kind::store)
             recipients_.try_emplace(address,
@@ -137,6 +153,14 @@ private:
             if (domain.of != &of) continue;
             use.store = store_of(domain);
             use.domains.push_back(domain.name);
+        }
+        if (use.domains.empty() && std::ranges::count(unlisted_, &of) > 0) {
+            const auto* service = main_.site.service(split_once(main_.get(of.transport), ':').first, "unix");
+            for (const auto& origin : {main_.origin(of.recipients), main_.origin(of.transport),
+                                       service != nullptr && service->command == "pipe" ? service->origin : Origin()})
+                if (origin.line > 0)
+                    draft_.report.needs_file(origin, fmt::format("is converted once {} can be read", of.domains));
+            return;
         }
         if (use.domains.empty()) return main_.not_needed(of.recipients, "no domain is of that class");
         main_.converted(of.recipients, "the recipients that those domains accept");
@@ -206,7 +230,7 @@ private:
             }
         }
         if (!special.empty())
-            draft_.table("").set("aliases_file", draft_.add_file("special-aliases", {special}).c_str(),
+            draft_.table("").set("aliases_file", draft_.add_file("special-aliases", {special, true}).c_str(),
                                  "the aliases with commands and included files", main_.origin("alias_maps"));
         const auto catch_all = main_.get("luser_relay");
         if (catch_all.empty()) return;
@@ -243,11 +267,12 @@ private:
                                       "mail is not appended to files; give it a [[mailbox]] in a Maildir store");
             return "";
         }
-        std::string included;
-        if (RE2::PartialMatch(entry.value, R"(:include:\s*([^\s,"]+))", &included) && !exists(Path(included))) {
-            draft_.report.needs_file(entry.origin,
-                                     included + " is missing on this machine; copy it there, and import again");
-            return "";
+        auto targets = entry.value;
+        if (std::string included; RE2::PartialMatch(targets, R"(:include:\s*([^\s,"]+))", &included)) {
+            auto list = main_.site.read(included, entry.origin);
+            if (main_.site.locate(included) != Path(included))
+                targets.replace(targets.find(included), included.size(),
+                                draft_.add_file(entry.key + "-members.txt", {list.value_or(""), false, !list}));
         }
         for (const auto& domain : domains) {
             const auto address = fmt::format("{}@{}", entry.key, domain);
@@ -257,7 +282,7 @@ private:
                 recipients_[address] = {{fmt::format("{}@{}", entry.key, hostname)}, "", entry.key, entry.origin};
         }
         special_names_.insert(entry.key);
-        return fmt::format("{}: {}\n", entry.key, entry.value);
+        return fmt::format("{}: {}\n", entry.key, targets);
     }
 
     void read_virtual_aliases() {
@@ -452,6 +477,7 @@ private:
     std::vector<std::string> locals_, rewritten_to_, unknown_;
     std::map<std::string, OldRecipient> recipients_;
     std::set<std::string> aliased_, special_names_, resolved_here_;
+    std::vector<const AddressClass*> unlisted_;  // whose domains are not all known
     bool has_remote_aliases_ = false;
 };
 

@@ -54,7 +54,13 @@ std::vector<std::string> address_patterns(const std::string& key, const std::vec
 Hop Routes::of_domain(const std::string& pattern, std::string_view class_transport) {
     if (const auto* entry = transport_of(main_, pattern))
         return of_transport(entry->value, entry->origin, class_transport);
-    return of_transport("", main_.origin(class_transport), class_transport);
+    const auto hop = of_transport("", main_.origin(class_transport), class_transport);
+    // A gateway is its domains' MX, so without the table their mail would come back.
+    if (class_transport == "relay_transport" && hop.kind == Hop::Kind::connector &&
+        hop.block->find("smart_hosts") == nullptr &&
+        !std::ranges::all_of(main_.tables("transport_maps"), &Table::is_readable))
+        return waiting(main_.origin("transport_maps"), "");
+    return hop;
 }
 
 Hop Routes::of_transport(std::string_view written, const Origin& origin, std::string_view class_transport) {
@@ -70,8 +76,9 @@ Hop Routes::of_transport(std::string_view written, const Origin& origin, std::st
     if (written.empty()) main_.converted(class_transport, "is the way of those domains' mail");
 
     if (command == "smtp") {
-        const bool takes_relayhost =
-            next_hop.empty() && (class_transport == "default_transport" || class_transport == "relay_transport");
+        // A table entry that names a transport and no next hop bypasses the relay host (transport(5)).
+        const bool takes_relayhost = next_hop.empty() && split_once(written, ':').first.empty() &&
+                                     (class_transport == "default_transport" || class_transport == "relay_transport");
         if (takes_relayhost)
             main_.converted("relayhost", main_.get("relayhost").empty() ? "a connector delivers by MX"
                                                                         : "a connector's smart_hosts");
@@ -218,7 +225,8 @@ Hop Routes::pipe(const Service& service, std::string_view next_hop, const Origin
 
 // Mail that cannot go the old way must not go another.
 Hop Routes::waiting(const Origin& origin, const std::string& why) {
-    draft_.report.unsupported(origin, why + "; its mail waits until you give it a connector or a store");
+    if (!why.empty())
+        draft_.report.unsupported(origin, why + "; its mail waits until you give it a connector or a store");
     Block*& block = connectors_[{"", "", {}}];
     if (block == nullptr)
         block = &draft_
@@ -244,14 +252,26 @@ void Routes::send(const std::string& domain_pattern, const Hop& hop, const Origi
     }
 }
 
-void Routes::send_by_rule(const std::vector<std::string>& recipients, const Hop& hop, const Origin& origin) {
-    // A more specific route wins over an error or a discard.
-    std::vector<std::string> spared;
+void Routes::send_by_rule(const std::vector<std::string>& recipients, const Hop& hop, const Origin& origin,
+                          bool is_negated) {
+    // An error and a discard are final, so they must spare what Postfix finds first: addresses, then longer domains.
+    const auto& own = recipients.front();
+    const bool is_domain = own.find('@') == std::string::npos && !Pattern::is_expression(own);
+    const bool is_final = hop.kind != Hop::Kind::connector && (is_domain || Pattern::is_expression(own));
+    auto spared = is_negated ? recipients : std::vector<std::string>();
     for (const auto& each : routed_)
-        if (hop.kind != Hop::Kind::connector && each != recipients.front() && covers(recipients.front(), each))
-            spared.push_back(each);
+        if (is_final && each != own && covers(own, each)) spared.push_back(each);
+    bool is_earlier = is_final;
+    for (const auto* table : main_.tables("transport_maps"))
+        for (const auto& entry : table->entries) {
+            is_earlier &= is_domain || entry.origin != origin;
+            const bool is_address = entry.key.find('@') != std::string::npos && (!is_domain || covers(own, entry.key));
+            if (is_earlier && !entry.is_negated && (table->kind == Table::Kind::expressions || is_address) &&
+                AddressPattern::parse(entry.key))
+                spared.push_back(entry.key);
+        }
     auto& rule = draft_.add_named("rule", "route", origin, "From " + origin.file + '.')
-                     .set("recipient", recipients)
+                     .set("recipient", is_negated ? std::vector<std::string>() : recipients)
                      .set("not_recipient", spared);
     if (hop.kind == Hop::Kind::connector) rule.set("connector", Draft::name_of(*hop.block).c_str());
     if (hop.kind == Hop::Kind::discard) rule.set("discard", true);
@@ -272,7 +292,7 @@ std::vector<std::pair<std::string, Hop>> Routes::finish(const std::set<std::stri
         if (table->kind != Table::Kind::keys && table->kind != Table::Kind::expressions) continue;
         for (const auto& entry : table->entries) {
             const auto pattern = entry.key.starts_with('.') ? '*' + entry.key : entry.key;
-            if (entry.is_negated || entry.value.find('$') != std::string::npos || !AddressPattern::parse(pattern)) {
+            if (entry.value.find('$') != std::string::npos || !AddressPattern::parse(pattern)) {
                 draft_.report.unsupported(
                     entry.origin,
                     "is no plain domain, address or expression with a fixed route; write a rule with a connector");
@@ -298,10 +318,11 @@ std::vector<std::pair<std::string, Hop>> Routes::finish(const std::set<std::stri
     // Of two rules the later one chooses the connector, and of two entries the earlier.
     for (const auto& [entry, recipients] : by_address | std::views::reverse) {
         const Hop hop = of_transport(entry->value, entry->origin);
-        if (hop.kind != Hop::Kind::store) send_by_rule(recipients, hop, entry->origin);
+        if (hop.kind != Hop::Kind::store) send_by_rule(recipients, hop, entry->origin, entry->is_negated);
         for (const auto& each : hop.kind == Hop::Kind::store ? recipients : std::vector<std::string>()) {
             if (Pattern::is_expression(each))
-                send_by_rule({each}, waiting(entry->origin, "a store takes named addresses"), entry->origin);
+                send_by_rule({each}, waiting(entry->origin, "a store takes named addresses"), entry->origin,
+                             entry->is_negated);
             if (!Pattern::is_expression(each)) stored.emplace_back(each, hop);
         }
     }

@@ -24,7 +24,8 @@ public:
                      std::string_view class_transport = "default_transport");
 
     void send(const std::string& domain_pattern, const Hop& hop, const Origin& origin);
-    void send_by_rule(const std::vector<std::string>& recipients, const Hop& hop, const Origin& origin);
+    void send_by_rule(const std::vector<std::string>& recipients, const Hop& hop, const Origin& origin,
+                      bool is_negated = false);
 
     // Adds the routes of all other mail. Returns the entries of transport_maps that give an address a store.
     std::vector<std::pair<std::string, Hop>> finish(const std::set<std::string>& own_domains,

@@ -23,7 +23,7 @@ std::string set_hosts(Block& connector, const Parameters& smtp, const std::strin
         RE2::FullMatch(std::string(written), R"((?:\[(?i:ipv6:)?([^\]]+)\]|([^:]+))(?::(\w+))?)", &bracketed, &plain,
                        &service);
         const HostPort host{bracketed + plain, service.empty() ? standard : port_named(service).value_or(0)};
-        hosts.push_back(host.host.empty() ? std::string(written)
+        hosts.push_back(host.host.empty() ? std::string(written.substr(written.rfind('@') + 1)) + " (malformed)"
                         : host.port == 25 && standard == 25 && host.host.find(':') == std::string::npos ? host.host
                                                                                                         : host.text());
         by_mx |= !plain.empty() && !Ip::parse(plain) && plain != "localhost";
@@ -112,7 +112,7 @@ void set_login(Block& connector, const Parameters& smtp, const std::string& next
     constexpr auto name = "smtp_sasl_password_maps";
     if (!smtp.flag("smtp_sasl_auth_enable")) return smtp.not_needed(name, "smtp_sasl_auth_enable is off");
     smtp.converted("smtp_sasl_auth_enable", "a connector's user and password_file");
-    if (host.empty()) return;
+    if (host.empty()) return smtp.not_needed(name, "a login is sent only to a smart host");
     std::vector<std::string> keys;
     if (!senders.empty() && smtp.flag("smtp_sender_dependent_authentication"))
         keys = {senders.front(), '@' + senders.front().substr(senders.front().rfind('@') + 1)};

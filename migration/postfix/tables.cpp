@@ -73,6 +73,7 @@ private:
             return leave_out(line, "RE2 cannot read this expression; it has no look-around, back references or x flag");
         add(expression->pattern, expression->rest);
         table_.entries.back().is_negated = expression->is_negated;
+        if (expression->is_negated && origin_ != user_) table_.entries.back().origin.name.insert(0, "!");
     }
 
     void add(std::string key, std::string_view value) {

@@ -143,6 +143,29 @@ class Tables(PostfixCheck):
                          ["a.lan", "5.7.1", "out.example", "b.lan", "tickets", "Unreachable", "out.example"])
         self.assertEqual(self.entry_named("store", "tickets")["command"], ["/bin/rt", "--queue", "{user}"])
 
+    def test_an_error_or_a_discard_spares_what_postfix_finds_first(self):
+        for kind, table in (("regexp", "/^boss@/ smtp:[in.lan]\n/./ error:No\n"),
+                            ("regexp", "/^boss@/ smtp:[in.lan]\n!/^boss@/ error:No\n"),
+                            ("hash", "boss@a.example smtp:[in.lan]\n* error:No\n"),
+                            ("hash", "boss@a.example smtp:[in.lan]\na.example discard:\n")):
+            self.postfix(f"transport_maps = {kind}:/etc/postfix/routes\n", routes=table)
+            self.assertEqual([self.way(to) for to in ("boss@a.example", "x@a.example")], ["in.lan", "5.7.1"], table)
+
+    def test_a_transport_without_a_next_hop_bypasses_the_relay_host(self):
+        self.postfix("relayhost = [out.lan]\ntransport_maps = inline:{a.example=smtp:, b.example=:}\n")
+        self.assertEqual([self.way(to) for to in ("u@a.example", "u@b.example")], ["internet/a.example", "out.lan"])
+
+    def test_a_relay_domain_s_subdomain_has_its_listed_recipients(self):
+        self.postfix("relay_domains = example.org\nrelay_recipient_maps = inline:{b@sub.example.org=x}\n")
+        self.assertEqual([self.way(to, "203.0.113.9") for to in ("b@sub.example.org", "c@sub.example.org")],
+                         ["internet/sub.example.org", "5.1.1"])
+
+    def test_mail_waits_for_unknown_domains_and_routes(self):
+        self.postfix("virtual_mailbox_domains = mysql:/etc/postfix/a.cf\nrelay_domains = example.org\n"
+                     "transport_maps = hash:/etc/postfix/gone\n")
+        self.assertEqual([self.way(to, "203.0.113.9") for to in ("a@example.com", "a@example.org")],
+                         ["deferred", "Unreachable"])
+
     def test_aliases_of_both_kinds(self):
         self.postfix("mydestination = example.com $myhostname\nmyorigin = example.com\n"
                      "virtual_alias_maps = hash:/etc/postfix/virtual pcre:/etc/postfix/more\n",

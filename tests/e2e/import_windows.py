@@ -70,6 +70,16 @@ class Exchange(ImportCheck):
         self.assertEqual([each for each in clients if self.relays(each)], ["10.0.0.7", "10.1.0.1"])
         self.assertEqual(self.way("a@example.com", STRANGER), "out")
 
+    def test_the_right_to_relay_needs_the_right_to_submit(self):
+        self.exchange(receive("Closed", ["10.0.0.5"], "ExchangeUsers"), OUT,
+                      may_relay("Closed", ExtendedRights="ms-Exch-SMTP-Accept-Any-Recipient"))
+        self.assertFalse(self.relays("10.0.0.5"))
+
+    def test_a_rule_only_audits_if_its_exemption_was_left_out(self):
+        self.exchange(DEFAULT, OUT, rule("Boss", 0, HasClassification="x", StopRuleProcessing=True),
+                      rule("Rest", 1, DeleteMessage=True))
+        self.assertEqual((self.way("a@far.example"), self.shown["rule"][0]["mode"]), ("out", "audit"))
+
     def test_an_open_relay_is_not_carried_over(self):
         self.exchange(DEFAULT, may_relay("Default Frontend"), OUT, receive("Inside", ["10.0.0.8"]),
                       {"Name": "All", "DomainName": "*", "DomainType": "ExternalRelay"})

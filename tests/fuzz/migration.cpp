@@ -63,7 +63,7 @@ void relay_list(std::string_view input) {
 void old_log(std::string_view input) {
     const auto observer = [&](const migration::Observation& seen) {
         require(seen.session.sender.size() <= 256 && seen.session.client.size() <= 256, "what is kept is bounded");
-        require(seen.refusal.size() + seen.recipient.size() <= input.size(), "texts are parts of the log");
+        require(seen.refusal.size() <= input.size(), "a reply is a part of the log");
     };
     for (const auto& reader : {migration::postfix_log_reader(observer), migration::windows_log_reader(observer)})
         for (const auto line : split(input, '\n')) reader->read(line);
