@@ -20,14 +20,17 @@ struct ApiRoute {
     std::function<void(ApiCall&)> handler;
 };
 
-// A viewer may use only GET routes, except audited ones (message content), `config`, and `probe`, which logs in.
+// A viewer may use only GET routes, except audited ones (message content), `config`, and those that log in elsewhere.
+// The help desk may also change devices, within limits that admin/entries/changes.cpp checks.
 // No token may preview a configuration: that reads any file or variable that the text names, so it needs local access.
 bool permits(Role role, const ApiRoute& route) {
     using enum Role;
     if (route.path == "caller") return true;
     if (role == sender) return route.action == "message send";
     if (role == operator_) return route.path != "config/preview";
-    return route.method == "GET" && route.action.empty() && route.path != "config" && route.path != "probe";
+    if (role == helpdesk && (route.path.starts_with("devices") || route.path == "changes/undo")) return true;
+    return route.method == "GET" && route.action.empty() &&
+           std::ranges::count(words("config", "probe", "doctor"), route.path) == 0;
 }
 
 const std::vector<ApiRoute>& all_routes();
@@ -54,7 +57,7 @@ std::vector<ApiRoute> make_routes() {
         {"GET", "alerts", "", "", list_alerts},
         {"GET", "fields", "", "", list_fields},
         {"GET", "filter", "", "text", filter_for_text},
-        {"GET", "count", "", "of filter queue", count_matches},
+        {"GET", "count", "", "of filter queue text only", count_matches},
         {"GET", "caller", "", "", show_caller},
         {"GET", "routes", "", "", list_routes},
         {"GET", "queues", "", listing, list_queues},
@@ -99,6 +102,15 @@ std::vector<ApiRoute> make_routes() {
         {"GET", "config", "", "", [](ApiCall& call) { call.answer(call.config().described); }},
         {"POST", "config/preview", "", "text file", preview},
         {"POST", "config/reload", "config reload", "", reload},
+        {"POST", "config/export", "config export", "", export_entries},
+        {"GET", "doctor", "", "", doctor},
+        {"GET", "report", "", "by since until limit", show_report},
+        {"GET", "devices", "", listing + " text only", list_devices},
+        {"POST", "devices/import", "client import", "file recipients version dry_run", import_devices},
+        {"GET", "logins", "", listing + " text", list_logins},
+        {"GET", "aliases", "", listing + " text", list_aliases},
+        {"GET", "changes", "", "limit", list_changes},
+        {"POST", "changes/undo", "change undo", "change dry_run", undo_change},
         {"GET", "blocks", "", "", list_blocks},
         {"POST", "blocks", "block", "target reason dry_run", block},
         {"DELETE", "blocks", "unblock", "target", unblock},
@@ -107,6 +119,19 @@ std::vector<ApiRoute> make_routes() {
         {"GET", "log-levels", "", "", list_log_levels},
         {"POST", "log-levels", "log level", "component level", set_log_level},
     };
+    const auto add_entry_routes = [&](storage::EntryKind kind, const std::string& path, const std::string& noun,
+                                      const std::string& fields) {
+        routes.push_back(
+            {"POST", path, noun + " add", "name dry_run " + fields, [kind](ApiCall& call) { add_entry(call, kind); }});
+        routes.push_back({"POST", path + "/set", noun + " set", "name version rename dry_run " + fields,
+                          [kind](ApiCall& call) { set_entry(call, kind); }});
+        routes.push_back({"DELETE", path, noun + " remove", "name version dry_run",
+                          [kind](ApiCall& call) { remove_entry(call, kind); }});
+    };
+    add_entry_routes(storage::EntryKind::client, "devices", "client",
+                     "addresses description owner recipients senders message_size");
+    add_entry_routes(storage::EntryKind::login, "logins", "user", "password recipients senders");
+    add_entry_routes(storage::EntryKind::alias, "aliases", "alias", "forward_to");
     for (const auto name : names_of(Verb{})) {
         const Verb verb = *named<Verb>(name);
         routes.push_back({"POST", fmt::format("messages/{}", name), fmt::format("message {}", name),
@@ -165,7 +190,7 @@ std::string detail_of(const ApiCall& call, const ApiRoute& route) {
     if (route.action == "track purge" || route.action == "message send") return "";
     std::vector<std::string> parts;
     for (const auto& [name, value] : call.arguments())
-        if (name != "progress" && name != "message")
+        if (std::ranges::count(words("progress", "message", "password", "file"), name) == 0)
             parts.push_back(fmt::format("{}={}", name, fmt::join(value.items() | std::views::take(max_size), ",")));
     if (!call.audited_ids().empty()) parts.push_back(fmt::format("found={}", fmt::join(call.audited_ids(), ",")));
     return printable(fmt::format("{}", fmt::join(parts, " ")), max_size);
@@ -173,7 +198,9 @@ std::string detail_of(const ApiCall& call, const ApiRoute& route) {
 
 ApiError as_api_error(const std::exception& failure) {
     if (const auto* own = dynamic_cast<const ApiError*>(&failure)) return *own;
-    return {dynamic_cast<const config::ConfigError*>(&failure) != nullptr ? 400U : 500U, failure.what()};
+    const bool is_mistake = dynamic_cast<const config::ConfigError*>(&failure) != nullptr ||
+                            dynamic_cast<const std::invalid_argument*>(&failure) != nullptr;
+    return {is_mistake ? 400U : 500U, failure.what()};
 }
 
 }  // namespace
@@ -192,9 +219,9 @@ Api::Api(ServerControl& control) : control_(&control), audit_(control.config()->
 Api::Api(std::shared_ptr<const config::Config> offline_config)
     : offline_(std::move(offline_config)), audit_(offline_->folder.audit()) {}
 
-void Api::handle(HttpRequest& request, const UnixPeer& peer, HttpResponse& response) {
+void Api::handle(std::optional<Role> role, HttpRequest& request, const UnixPeer& peer, HttpResponse& response) {
     log::debug(log::admin, "{} {} from process {}", request.method, request.path, peer.process);
-    handle_for(request, {login_of(peer)}, response);
+    handle_for(request, {login_of(peer), role}, response);
 }
 
 void Api::handle_for(HttpRequest& request, const Caller& caller, HttpResponse& response) {
@@ -204,8 +231,8 @@ void Api::handle_for(HttpRequest& request, const Caller& caller, HttpResponse& r
         const ApiRoute& route = route_for(request);
         if (caller.role && !permits(*caller.role, route)) {
             if (!route.action.empty()) audit(caller.user, route.action, "", "refused");
-            throw ApiError(403, fmt::format("a token with the role {} may not {} {}", name_of(*caller.role),
-                                            route.method, route.path));
+            throw ApiError(403,
+                           fmt::format("the role {} may not {} {}", name_of(*caller.role), route.method, route.path));
         }
         call.emplace(config(), control_, caller.user, arguments_of(request, route), response);
         call->role = caller.role;
@@ -235,7 +262,7 @@ void Api::handle_for(HttpRequest& request, const Caller& caller, HttpResponse& r
 // A failed write is only logged: a full disk must not block the command that would free space.
 void Api::audit(std::string_view user, std::string_view action, std::string_view detail, std::string_view outcome) {
     log::info(log::admin, "{} by {}{}{}: {}", action, user, detail.empty() ? "" : ", ", printable(detail, 1_KB),
-              outcome);
+              printable(outcome, 1_KB));
     try {
         audit_.add(wall_clock(), user, action, detail, outcome);
     } catch (const std::system_error& failure) {

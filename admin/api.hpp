@@ -12,10 +12,10 @@ std::string login_of(const UnixPeer& peer);  // the user name for the audit log
 class Api {
 public:
     explicit Api(ServerControl& control);
-    explicit Api(std::shared_ptr<const config::Config> offline_config);  // only read-only routes work
+    explicit Api(std::shared_ptr<const config::Config> offline_config);  // only reading, and changes of entries, work
 
     // Thread-safe.
-    void handle(HttpRequest& request, const UnixPeer& peer, HttpResponse& response);
+    void handle(std::optional<Role> role, HttpRequest& request, const UnixPeer& peer, HttpResponse& response);
 
     struct Caller {
         std::string user;
@@ -23,12 +23,12 @@ public:
     };
     void handle_for(HttpRequest& request, const Caller& caller, HttpResponse& response);
 
+    void audit(std::string_view user, std::string_view action, std::string_view detail, std::string_view outcome);
     void reload_on_signal();
     void clean_audit_log();
 
 private:
     std::shared_ptr<const config::Config> config() const { return control_ != nullptr ? control_->config() : offline_; }
-    void audit(std::string_view user, std::string_view action, std::string_view detail, std::string_view outcome);
 
     ServerControl* control_ = nullptr;
     std::shared_ptr<const config::Config> offline_;

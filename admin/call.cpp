@@ -81,6 +81,14 @@ storage::SearchRequest ApiCall::search(std::span<const FilterField> fields) cons
     return {filter(fields), std::move(sort), *limit};
 }
 
+json::value ApiCall::ask(void (&handler)(ApiCall&), Arguments arguments) const {
+    BufferedResponse response;
+    ApiCall inner(config_, control_, user_, std::move(arguments), response);
+    handler(inner);
+    inner.finish();
+    return json::parse(response.body);
+}
+
 void ApiCall::answer(const json::value& value, unsigned status) {
     begun_ = answered_ = true;
     unsent_ = serialize(value) + '\n';

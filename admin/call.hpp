@@ -26,6 +26,18 @@ auto value_or_throw(auto result, unsigned status, const std::string& prefix = ""
     return std::move(*result);
 }
 
+// For a call that the server makes itself.
+struct BufferedResponse final : HttpResponse {
+    void begin(unsigned /*status*/) override {}
+    bool write(std::string_view bytes) override {
+        body += bytes;
+        return true;
+    }
+    bool abandoned() override { return false; }
+
+    std::string body;
+};
+
 class ApiCall {
 public:
     // `running` is null if the server is stopped and the CLI runs the handler in its own process.
@@ -49,6 +61,8 @@ public:
     Filter filter(std::span<const FilterField> fields) const;
     storage::SearchRequest search(std::span<const FilterField> fields) const;  // filter, sort and limit
 
+    json::value ask(void (&handler)(ApiCall&), Arguments arguments = {}) const;  // runs it, and returns its answer
+
     // The response is either one value, or an array that is streamed with one element per line.
     void answer(const json::value& value, unsigned status = 200);
     void answer_text(std::string_view content_type, std::string text);
@@ -63,7 +77,7 @@ public:
     void report_progress(const json::value& report);
     void conclude(const json::value& result);
 
-    std::optional<Role> role;  // the token's role; unset on the admin socket
+    std::optional<Role> role;  // unset for a caller with full access
 
     // For the audit log.
     std::string outcome = "done";

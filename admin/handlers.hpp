@@ -88,11 +88,29 @@ void restore_items(ApiCall& call);
 void drain(ApiCall& call);
 void cancel_drain(ApiCall& call);
 
-// maintenance.cpp
-void reload(ApiCall& call);
+// entries/
+void list_devices(ApiCall& call);
+void list_logins(ApiCall& call);
+void list_aliases(ApiCall& call);
+void add_entry(ApiCall& call, storage::EntryKind kind);
+void set_entry(ApiCall& call, storage::EntryKind kind);
+void remove_entry(ApiCall& call, storage::EntryKind kind);
+void import_devices(ApiCall& call);
+void list_changes(ApiCall& call);
+void undo_change(ApiCall& call);
+void export_entries(ApiCall& call);
 void list_blocks(ApiCall& call);
 void block(ApiCall& call);
 void unblock(ApiCall& call);
+void adopt_blocks(const storage::EntryFile& file, const std::vector<receive::ClientBlock>& in_force);  // at a start
+void enforce_blocks(ServerControl& server);  // those of the managed entries that are not yet in force here
+
+// reports.cpp, doctor/doctor.cpp
+void show_report(ApiCall& call);
+void doctor(ApiCall& call);
+
+// maintenance.cpp
+void reload(ApiCall& call);
 void list_log_levels(ApiCall& call);
 void set_log_level(ApiCall& call);
 

@@ -75,6 +75,7 @@ void purge_tracking(ApiCall& call) {
     if (!address) throw ApiError(400, "that is not a mail address");
     const auto count = call.server().tracker().purge(address->text());
     call.server().clients().purge(address->text());
+    call.server().totals().purge(address->text());
     call.outcome = pluralize(count, "event");
     call.answer({{"count", count}});
 }
@@ -87,7 +88,12 @@ void list_audit(ApiCall& call) {
 void list_clients(ApiCall& call) {
     const auto search = call.search(storage::client_view().fields());
     if (call.control() != nullptr) call.control()->clients();
-    storage::search_clients(call.config().folder.clients(), search, call.rows());
+    storage::search_clients(call.config().folder.clients(), search, [&](Row row) {
+        const auto ip = Ip::parse(text_of(row, "client_ip"));
+        const auto* device = ip ? call.config().submission.policies.clients.at(*ip, text_of(row, "listener")) : nullptr;
+        row["device"] = text_or_null(device != nullptr ? device->name : "");  // its name now, not when it was last seen
+        return call.emit(std::move(row));
+    });
 }
 
 }  // namespace waypost::admin

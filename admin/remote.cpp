@@ -13,11 +13,9 @@ Result<Done> send(const ApiCall& call, const std::string& server, const HttpRequ
                   const std::function<void(unsigned)>& on_status, const Write& on_body) {
     json::object query;
     for (const auto& [name, value] : request.query) query[name] = value;
-    const json::object payload{{"user", printable(call.user())},
-                               {"method", request.method},
-                               {"path", printable(request.path)},
-                               {"query", std::move(query)},
-                               {"body", request.body}};
+    const json::object payload{{"user", printable(call.user())}, {"role", call.role ? name_of(*call.role) : ""},
+                               {"method", request.method},       {"path", printable(request.path)},
+                               {"query", std::move(query)},      {"body", request.body}};
     bool begun = false;
     const auto take = [&](std::string_view piece) {
         if (begun || piece.empty()) return on_body(piece);
@@ -153,7 +151,8 @@ void serve_remote_command(const std::string& peer, std::string_view payload, con
     if (const auto* query = fields.value("query").if_object())
         for (const auto& [name, text] : *query) request.query.emplace(name, fields.object("query").text(name));
     Response response(write);
-    handle(request, fmt::format("{} on {}", printable(fields.text("user"), 200), peer), response);
+    handle(request, fmt::format("{} on {}", printable(fields.text("user"), 200), peer),
+           named<Role>(fields.text("role")), response);
 }
 
 }  // namespace waypost::admin

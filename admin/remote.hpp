@@ -32,7 +32,7 @@ Result<std::vector<Row>> rows_from(const ApiCall& call, const NextServer& onward
 
 // The receiving side of X-COMMAND.
 using Write = std::function<bool(std::string_view)>;
-using Handle = std::function<void(HttpRequest&, const std::string& user, HttpResponse&)>;
+using Handle = std::function<void(HttpRequest&, const std::string& user, std::optional<Role>, HttpResponse&)>;
 void serve_remote_command(const std::string& peer, std::string_view payload, const Write& write, const Handle& handle);
 
 }  // namespace waypost::admin

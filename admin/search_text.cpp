@@ -73,7 +73,7 @@ SearchText::SearchText(std::string_view pasted, std::span<const submission::Name
         add_subject();
         if (!addresses.empty()) add_party(addresses.front());
         for (const auto& client : clients)
-            if (iequals(client.name, text))
+            if (submission::client_key(client.name) == submission::client_key(text))
                 for (const auto& each : client.addresses) alternatives_.push_back({{"client_ip", each.text()}});
     }
 }

@@ -42,6 +42,8 @@ public:
     virtual std::vector<std::string> reload() = 0;
     virtual std::shared_ptr<const FailedReload> failed_reload() const = 0;  // null after one that worked
 
+    virtual void apply_entries() = 0;  // puts the latest managed clients, logins and aliases in force
+
     // Also commits pending changes, so that a database reader sees them.
     virtual queues::EngineSnapshot snapshot() = 0;
 
@@ -49,6 +51,7 @@ public:
     virtual Result<queues::MessageCounts> command_messages(const queues::MessageSelection& targets,
                                                            const queues::OperatorCommand& command) = 0;
 
+    virtual std::vector<receive::ClientBlock> blocks() = 0;
     // Without `order`, lifts the block.
     virtual Result<Done> set_block(const std::string& target, const std::optional<Suspension>& order) = 0;
 
@@ -61,6 +64,7 @@ public:
     virtual submission::PressureState pressure() = 0;
     virtual storage::Tracker& tracker() = 0;
     virtual storage::ClientList& clients() = 0;  // flushes pending updates first
+    virtual storage::DailyTotals& totals() = 0;  // likewise
     virtual smtp::ProtocolTrace& protocol_trace() = 0;
     virtual public_folders::FolderService* public_folders() = 0;  // null without a folder store
     virtual receive::LocalSubmitter& submitter() = 0;

@@ -1,44 +1,34 @@
-// The console's tokens: one file for each, which stores only the secret's hash. File errors throw std::system_error.
+// The console's tokens. Each is a managed entry under the hash of its secret, which is not stored.
 //
 // A secret has 192 random bits, so a fast hash is as safe as a slow one, and a wrong guess costs the server nothing.
 #pragma once
 
-#include "lib/base/file.hpp"
-#include "lib/base/names.hpp"
-#include "lib/base/time.hpp"
+#include "storage/entries.hpp"
 
 namespace waypost::admin {
 
 using waypost::names_of;
 
-enum class Role { viewer, operator_, sender };
+enum class Role { viewer, helpdesk, operator_, sender };
 constexpr auto names_of(Role) {
-    return words("viewer", "operator", "sender");
+    return words("viewer", "helpdesk", "operator", "sender");
 }
 
 struct Token {
     std::string name;
     Role role = Role::viewer;
     Time created, expires = never;
-    std::string hash;
-
-    std::string text() const;
-    static std::optional<Token> parse(std::string name, std::string_view text);
 };
 
-class Tokens {
-public:
-    explicit Tokens(Path folder) : folder_(std::move(folder)) {}
+std::string new_secret();
+std::string hash_of_secret(std::string_view secret);
 
-    std::optional<std::string> create(Token token) const;  // returns the secret; nullopt if the name is taken
-    bool remove(const std::string& name) const;
-    std::vector<Token> all() const;
-    std::optional<Token> find(std::string_view secret) const;  // also finds an expired token
+std::vector<Token> tokens_in(const storage::ManagedEntries& entries);  // by name
+std::optional<Token> find_token(const storage::ManagedEntries& entries,
+                                std::string_view secret);  // also an expired one
 
-private:
-    Path file_of(const std::string& name) const { return folder_ / (name + ".json"); }
-
-    Path folder_;
-};
+// Returns the secret, or nullopt if the name is taken.
+std::optional<std::string> create_token(const storage::EntryFile& file, const Token& token, const std::string& user);
+bool remove_token(const storage::EntryFile& file, const std::string& name, const std::string& user);
 
 }  // namespace waypost::admin

@@ -64,8 +64,14 @@ void count_matches(ApiCall& call) {
     } else if (kind == "clients") {
         storage::search_clients(call.config().folder.clients(), {call.filter(storage::client_view().fields())},
                                 add_one);
+    } else if (kind == "devices" || kind == "logins" || kind == "aliases") {
+        count = std::ssize(call.ask(kind == "devices"  ? list_devices
+                                    : kind == "logins" ? list_logins
+                                                       : list_aliases,
+                                    call.arguments())
+                               .as_array());
     } else if (kind != "messages") {
-        throw ApiError(400, "of must be messages, queues or clients");
+        throw ApiError(400, "of must be messages, queues, clients, devices, logins or aliases");
     } else if (const auto scope = overview.scope(); call.find("filter")) {
         count = overview.reader().totals(scope).count;
     } else if (!scope.queue.empty()) {
@@ -85,6 +91,8 @@ void show_caller(ApiCall& call) {
                  {"server", call.config().organization.topology.server},
                  {"servers", std::move(servers)},
                  {"tracking", call.config().tracking.enabled},
+                 {"has_domains", !call.config().queues.categorizer.directory->domains().empty()},
+                 {"today", rfc3339(storage::local_day(call.now())).substr(0, 10)},
                  {"time", rfc3339(call.now())}});
 }
 

@@ -415,7 +415,7 @@ SearchText search_text_of(const ApiCall& call) {
     const auto text = call.text("text");
     if (text.size() > SearchText::max_size)
         throw ApiError(400, fmt::format("the text to search for has more than {} characters", SearchText::max_size));
-    SearchText wanted(text, call.config().submission.policies.clients);
+    SearchText wanted(text, call.config().submission.policies.clients.all());
     if (wanted.text.empty()) throw ApiError(400, "there is no text to search for");
     return wanted;
 }

@@ -56,6 +56,7 @@ struct Conditions {
     AddressSet all_recipients;  // must have every recipient of the message
     std::vector<Address> sender_groups, recipient_groups;
     NetworkSet clients;
+    std::vector<std::string> managed_clients;  // names whose addresses config::with_entries() adds to `clients`
     NameSet logins;
     std::vector<std::string> listeners;
     std::vector<Header> headers;

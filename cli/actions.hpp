@@ -63,6 +63,7 @@ int change_items(Invocation& call);
 // storage_actions.cpp
 int check_storage(Invocation& call);
 int back_up_storage(Invocation& call);
+int restore_server(Invocation& call);
 int salvage_storage(Invocation& call);
 
 // login_actions.cpp
@@ -72,6 +73,19 @@ int list_users(Invocation& call);
 int oauth_login(Invocation& call);
 int make_oauth_certificate(Invocation& call);
 
+// entry_actions.cpp
+int change_entry(Invocation& call);
+int import_devices(Invocation& call);
+int list_devices(Invocation& call);
+int list_aliases(Invocation& call);
+int list_changes(Invocation& call);
+int undo_change(Invocation& call);
+int export_entries(Invocation& call);
+int show_report(Invocation& call);
+json::object send_change(const Invocation& call, const ApiRequest& request);
+int print_change(const Invocation& call, const json::object& result);
+void print_reach(const json::object& result);  // its warnings, and the servers that do not have it yet
+
 // token_actions.cpp
 int create_token(Invocation& call);
 int remove_token(Invocation& call);
@@ -80,6 +94,7 @@ int list_tokens(Invocation& call);
 // sender_actions.cpp
 int generate_dkim_key(Invocation& call);
 int test_spf(Invocation& call);
+std::string domain_argument(std::string_view written);  // returns the canonical form; throws UsageError
 
 // sendmail.cpp, init.cpp, doctor.cpp
 int sendmail(Invocation& call);  // its unparsed arguments are in `words`
@@ -101,6 +116,8 @@ int print_manual(Invocation& call);
 
 // Prints the table of `queue digest`.
 void print_digest(const json::array& groups, std::string_view field);
+
+std::string own_login();  // as the audit log names it
 
 // Writes the audit entry of a command that does not go through the admin API.
 void audit(const Invocation& call, const storage::DataFolder& folder, std::string_view detail, std::string_view result);

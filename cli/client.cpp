@@ -71,11 +71,15 @@ HttpRequest http_request(const Invocation& call, const ApiRequest& request) {
 
 // Returns false if no server is listening.
 bool call_server(const Invocation& call, const HttpRequest& http, ApiResponse& answer) {
-    const auto socket = config::data_folder_of(call.config_file).admin_socket();
-    const auto done = call_local_http(socket, http, [&](unsigned status, std::string_view bytes) {
+    const auto folder = config::data_folder_of(call.config_file);
+    const auto socket = folder.admin_socket();
+    const auto take = [&](unsigned status, std::string_view bytes) {
         answer.begin(status);
         return answer.write(bytes);
-    });
+    };
+    auto done = call_local_http(socket, http, take);
+    if (!done && done.error() == HttpFailure::not_permitted && call_local_http(folder.viewer_socket(), http, take))
+        done = Done{};
     answer.check();
     if (!done && done.error() == HttpFailure::not_permitted)
         throw CommandError(
@@ -94,7 +98,7 @@ void stream(const Invocation& call, const ApiRequest& request, const RowHandler&
         auto config =
             config::load_config(call.config_file, needs_keys ? config::KeyLoading::outgoing : config::KeyLoading::skip);
         admin::Api(std::make_shared<const config::Config>(std::move(config)))
-            .handle(http, {::geteuid(), ::getpid()}, answer);
+            .handle(std::nullopt, http, {::geteuid(), ::getpid()}, answer);
         answer.check();
     }
     answer.require_complete();

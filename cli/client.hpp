@@ -1,5 +1,5 @@
 // Sends a command to the admin API: over the socket if the server is running, and otherwise to the same handlers in
-// this process, where only read-only routes succeed. An API error throws CommandError.
+// this process, where only reading and changes of entries succeed. An API error throws CommandError.
 #pragma once
 
 #include "cli/commands.hpp"

@@ -155,6 +155,9 @@ int run(std::string_view program, std::vector<std::string> words) {
     } catch (const UsageError& error) {
         print_error(fmt::format("{}\nSee `{}`.", error.what(), help_command));
         return 2;
+    } catch (const std::invalid_argument& error) {
+        print_error(error.what());
+        return 2;
     } catch (const config::ConfigError& error) {
         print_error(error.what());
         return 2;

@@ -1,6 +1,7 @@
 #include "cli/commands.hpp"
 
 #include "cli/actions.hpp"
+#include "config/config.hpp"
 
 namespace waypost::cli {
 namespace {
@@ -123,17 +124,22 @@ std::vector<Command> setup_commands() {
          test_spf},
         {"user add",
          "add a login, or change its password",
-         "The password comes from the terminal or from standard input, and works at once.",
-         {login},
+         "The password comes from the terminal or from standard input, and works at once. The login goes into "
+         "users_file. If there is none, or with any option, it becomes a managed entry, which holds on every server.",
+         {login,
+          {"--managed", "", "keep it out of users_file"},
+          {"--recipients", "SCOPE", "any, or internal for the own domains only"},
+          {"--senders", "ADDRESS...", "the only senders that it may use"}},
          {"user add printer"},
          add_user},
         {"user remove", "remove a login", "", {login}, {"user remove printer"}, remove_user},
-        {"user list", "list the logins in the file of users", "", {}, {"user list"}, list_users},
+        {"user list", "list the logins in users_file and the managed ones", "", {}, {"user list"}, list_users},
         {"token create",
          "make a token for the console, the API and metrics",
-         "It is printed once, and works at once. A viewer changes nothing and reads no body; a sender only sends mail.",
+         "It is printed once, and works at once. A viewer changes nothing and reads no body, the help desk also "
+         "manages devices, and a sender only sends mail.",
          {{"name", "NAME", "under which its actions are audited", true},
-          {"--role", "ROLE", "viewer, operator or sender", true},
+          {"--role", "ROLE", "viewer, helpdesk, operator or sender", true},
           {"--expires", "DURATION", "such as 90d; without it, never"}},
          {"token create ann --role operator", "token create prometheus --role viewer"},
          create_token},
@@ -369,8 +375,13 @@ std::vector<Command> diagnosis_commands() {
          "list every device and application that has sent mail or been refused",
          "There is one line for each address and login, latest first. The fields are client_ip, user, name, kind, "
          "listener, greeting, tls, first_seen, last_seen, message_count, recipient_count, size, refusal_count, "
-         "last_refusal and sender.",
-         {filter_option, sort_option, limit_option},
+         "last_refusal and sender. Each of the three switches lists named clients instead, as `client list` does.",
+         {filter_option,
+          sort_option,
+          limit_option,
+          {"--unseen", "", "the named clients that have never sent"},
+          {"--silent", "", "those that have sent, but not lately"},
+          {"--without-tls", "", "those whose last message came without TLS"}},
          {"clients --sort=-message_count", "clients --filter \"kind -eq 'trusted' -and tls -ne 'TLSv1.3'\"",
           "clients --filter \"refusal_count -gt 0\""},
          list_clients},
@@ -427,9 +438,9 @@ std::vector<Command> organization_commands() {
 
 // The other commands work on local files and need no server.
 bool uses_admin_api(const Command& command) {
-    constexpr auto groups =
-        words("status", "why", "queue", "message", "track", "trace", "route", "dns", "probe", "clients", "audit",
-              "topology", "takeover", "block", "unblock", "drain", "log", "folder", "mailq");
+    constexpr auto groups = words("status", "why", "queue", "message", "track", "trace", "route", "dns", "probe",
+                                  "clients", "audit", "topology", "takeover", "block", "unblock", "drain", "log",
+                                  "folder", "mailq", "client", "alias", "user", "change", "report");
     return command.name == "config reload" || command.name == "config show" ||
            std::ranges::count(groups, split_once(command.name, ' ').first) > 0;
 }
@@ -491,9 +502,17 @@ std::vector<Command> maintenance_commands() {
          "copy the queue, tracking and the audit log",
          "The server may be running. The copy is a data folder with the queue as it was at one moment, and is checked "
          "at once.",
-         {{"dir", "DIR", "a new or empty folder", true}},
-         {"storage backup /srv/backup/waypost"},
+         {{"dir", "DIR", "a new or empty folder; with --with-config, a new file", true},
+          {"--with-config", "", "write one tar file that also has the configuration, users and keys"}},
+         {"storage backup /srv/backup/waypost", "storage backup --with-config /srv/backup/relay.tar"},
          back_up_storage},
+        {"storage restore",
+         "rebuild a server from a backup that was made --with-config",
+         "Each file goes to the path that it came from, and one that is there already is kept as NAME.~1~. The data "
+         "folder must be missing or empty.",
+         {{"file", "FILE", "the backup", true}, {"--root", "DIR", "put all paths under this folder, for a trial"}},
+         {"storage restore /srv/backup/relay.tar"},
+         restore_server},
         {"storage salvage",
          "rebuild a damaged queue database",
          "The server must be stopped. It names each message that is damaged or lost, and keeps the old files.",
@@ -542,15 +561,15 @@ std::optional<std::string> Invocation::take(std::string_view key) {
 Path config_file(std::string_view given) {
     if (!given.empty()) return given;
     const char* named = std::getenv("WAYPOST_CONFIG");
-    return named != nullptr && *named != '\0' ? named : default_config_file;
+    return named != nullptr && *named != '\0' ? named : config::default_config_file;
 }
 
 const std::vector<Command>& commands() {
     static const auto all = [] {
         std::vector<Command> list;
-        for (const auto& group : {server_commands(), setup_commands(), migration_commands(), queue_commands(),
-                                  message_commands(), diagnosis_commands(), organization_commands(), folder_commands(),
-                                  folder_item_commands(), maintenance_commands()})
+        for (const auto& group : {server_commands(), setup_commands(), entry_commands(), migration_commands(),
+                                  queue_commands(), message_commands(), diagnosis_commands(), organization_commands(),
+                                  folder_commands(), folder_item_commands(), maintenance_commands()})
             list.insert(list.end(), group.begin(), group.end());
         for (auto& command : list)
             if (uses_admin_api(command)) command.options.push_back(on_server);

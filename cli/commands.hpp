@@ -52,11 +52,11 @@ struct Command {
 };
 
 const std::vector<Command>& commands();
+std::vector<Command> entry_commands();
 std::vector<Command> migration_commands();
 std::vector<Command> folder_commands();
 std::vector<Command> folder_item_commands();
 
-inline constexpr std::string_view default_config_file = "/etc/waypost/waypost.toml";
 Path config_file(std::string_view given);  // if empty: $WAYPOST_CONFIG, or else the default
 
 }  // namespace waypost::cli

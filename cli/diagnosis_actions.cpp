@@ -223,6 +223,10 @@ int list_audit(Invocation& call) {
 }
 
 int list_clients(Invocation& call) {
+    for (const auto* only : {"unseen", "silent", "without_tls"})
+        if (call.take(only) && !call.arguments.emplace("only", only).second)
+            throw UsageError("give only one of --unseen, --silent and --without-tls");
+    if (call.arguments.contains("only")) return list_devices(call);
     TextTable table({{"CLIENT"},
                      {"NAME"},
                      {"LOGIN"},

@@ -1,309 +1,68 @@
-// `waypost doctor`: looks for anything that would stop mail or let strangers relay. It sends no mail.
-#include <netdb.h>
-#include <sys/socket.h>
+// `waypost doctor`. It checks the file on disk in this process, so that it works before the server's first start.
+#include "admin/doctor/doctor.hpp"
+
 #include <unistd.h>
 
-#include "categorizer/remote_directory.hpp"
 #include "cli/actions.hpp"
-#include "cli/doctor_checks.hpp"
-#include "lib/http/local_client.hpp"
 #include "server/privileges.hpp"
-#include "submission/milter_connection.hpp"
 
 namespace waypost::cli {
 namespace {
 
-namespace fs = std::filesystem;
+using admin::CheckResult;
 
-constexpr Duration expiry_warning = std::chrono::days(14);
-
-bool others_may(const Path& path, fs::perms what) {
-    std::error_code missing;
-    const auto found = status(path, missing);
-    return !missing && (found.permissions() & what) != fs::perms::none;
+// Drops root, so that the checks run with the server's file permissions.
+admin::DoctorFinding become_service_user(const Path& config_file) {
+    const auto user = server::service_user(config::ServerHome::of(config_file));
+    if (user && ::geteuid() == 0) server::become(*user);
+    if (::geteuid() == 0)
+        return {CheckResult::warning, "permissions", "the server would run as root; `run_as` names a user"};
+    if (user && user->id != ::geteuid())
+        return {CheckResult::warning, "permissions",
+                fmt::format("the server runs as {}; to check as that user, run this as root", user->name)};
+    return {CheckResult::ok, "permissions", "the server runs as " + user_name(::geteuid())};
 }
 
-// A missing folder is created on demand, so check its parent instead.
-bool can_write(const Path& folder) {
-    if (::access(folder.c_str(), R_OK | W_OK | X_OK) == 0) return true;
-    return errno == ENOENT && folder.has_relative_path() && can_write(folder.parent_path());
+void print_finding(const admin::DoctorFinding& finding) {
+    constexpr std::array colours{Colour::green, Colour::yellow, Colour::red};
+    print_paragraph(fmt::format("{:<9}{:<15}", name_of(finding.verdict), finding.check), finding.detail,
+                    colours.at(static_cast<std::size_t>(finding.verdict)));
+    std::fflush(stdout);
 }
-
-// Returns errno, or zero on success.
-int try_to_bind(const HostPort& address) {
-    const addrinfo numeric{.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
-    addrinfo* found = nullptr;
-    if (::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &numeric, &found) != 0)
-        return EAFNOSUPPORT;
-    const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned(found, ::freeaddrinfo);
-    const int socket = ::socket(found->ai_family, SOCK_STREAM, 0), on = 1;
-    if (socket < 0) return errno;
-    const auto closes = File::adopt(socket, "socket");
-    ::setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    return ::bind(socket, found->ai_addr, found->ai_addrlen) == 0 ? 0 : errno;
-}
-
-// Whether the packaged systemd unit forbids writing to `folder`. False if an administrator has overridden the unit.
-bool is_barred_by_sandbox(const Path& config_file, const Path& folder) {
-    std::error_code unknown;
-    return config_file == default_config_file && fs::exists("/lib/systemd/system/waypost.service", unknown) &&
-           !fs::exists("/etc/systemd/system/waypost.service.d", unknown) &&
-           !(folder / "").native().starts_with((Path(server::default_data_dir) / "").native());
-}
-
-class Doctor {
-public:
-    explicit Doctor(Invocation& call) : call_(call) {}
-
-    int run() {
-        std::vector<std::string> domains;
-        if (const auto* given = call_.arguments.if_contains("domains"))
-            for (const auto& each : given->as_array()) domains.push_back(domain_argument(each.as_string()));
-        try {
-            become_service_user();
-            config_ = config::load_config(call_.config_file, config::KeyLoading::all);
-        } catch (const config::ConfigError& mistake) {
-            add(failed, "configuration", mistake.what());
-            return conclude();
-        }
-        add(ok, "configuration", config_.file.string() + " is valid");
-        for (const auto& each : config_.warnings) add(warning, "configuration", each);
-        if (config_.hostname.find('.') == std::string::npos)
-            add(warning, "configuration", "`hostname` has no domain, so many hosts will refuse it");
-        check_ports();
-        check_permissions();
-        check_sendmail();
-        for (const auto& [owner, files] : config_.own_certificates) check_certificate(owner, files);
-        for (const auto& listener : config_.receive.listeners)
-            if (!listener.for_peers) add(check_relaying(config_, listener));
-        check_directories();
-        check_milters();
-        check_transports();
-        check_other_servers();
-        check_domains(domains.empty() ? public_domains(config_) : domains);
-        return conclude();
-    }
-
-private:
-    // Drops root, so that the checks run with the server's file permissions.
-    void become_service_user() {
-        const auto user = server::service_user(config::ServerHome::of(call_.config_file));
-        if (user && ::geteuid() == 0) server::become(*user);
-        if (::geteuid() == 0) return add(warning, "permissions", "the server would run as root; `run_as` names a user");
-        if (user && user->id != ::geteuid())
-            return add(warning, "permissions",
-                       fmt::format("the server runs as {}; to check as that user, run this as root", user->name));
-        add(ok, "permissions", "the server runs as " + user_name(::geteuid()));
-    }
-
-    void check_ports() {
-        if (call_local_http(config_.folder.admin_socket(), {"GET", "/api/v1/log-levels"},
-                            [](auto, auto) { return true; }))
-            return add(ok, "listener", "the server is running");
-        for (const auto& listener : config_.receive.listeners)
-            if (const int error = try_to_bind(listener.address); error != 0)
-                add(error == EACCES ? warning : failed, "listener",
-                    fmt::format("cannot listen on {}: {}", listener.address.text(),
-                                std::generic_category().message(error)));
-    }
-
-    void check_permissions() {
-        const auto before = findings_.size();
-        std::vector<Path> folders{config_.receive.pickup, config_.receive.replay};
-        if (exists(config_.folder.root) || config_.run_as.empty()) folders.push_back(config_.folder.root);
-        for (const auto& store : config_.queues.categorizer.table.stores)
-            if (store->is_on_disk()) folders.push_back(store->path);
-        std::erase(folders, Path());
-        for (const auto& folder : folders) {
-            if (!can_write(folder)) add(failed, "permissions", "the server's user cannot write to " + folder.string());
-            if (is_barred_by_sandbox(config_.file, folder))
-                add(warning, "permissions",
-                    fmt::format("the service needs ReadWritePaths={}, in `systemctl edit waypost`", folder.string()));
-        }
-        for (const auto& path : {config_.file, config_.receive.auth.users_file, config_.folder.root,
-                                 config_.receive.pickup, config_.receive.replay})
-            if (others_may(path, fs::perms::others_write))
-                add(path == config_.receive.pickup ? warning : failed, "permissions",
-                    fmt::format("any user can change {}; `chmod o-w` ends that", path.string()));
-        std::set secrets(config_.secret_files.begin(), config_.secret_files.end());
-        secrets.insert(config_.receive.auth.users_file);
-        for (const auto& file : secrets)
-            if (others_may(file, fs::perms::others_read))
-                add(warning, "permissions",
-                    fmt::format("any user can read the secret in {}; `chmod o-r` ends that", file.string()));
-        if (const auto kind = server::network_file_system(config_.folder.root); !kind.empty())
-            add(config_.network_data_dir ? warning : failed, "permissions",
-                fmt::format("data_dir is on {}, where accepted mail can be lost", kind));
-        if (findings_.size() == before) add(ok, "permissions", "folders can be written, and secrets are private");
-    }
-
-    void check_sendmail() {
-        const Path root = config_.folder.root, link = server::link_to_data(config_.file);
-        std::error_code missing;
-        if (!exists(config_.folder.drop(), missing))
-            return add(warning, "sendmail", "other users cannot send until the server has been started once");
-        for (Path above = root; above.has_relative_path(); above = above.parent_path())
-            if (!others_may(above, fs::perms::others_exec))
-                return add(warning, "sendmail",
-                           "other users cannot send, since they may not pass through " + above.string());
-        if (!others_may(config_.file, fs::perms::others_read) && root != server::default_data_dir &&
-            !equivalent(link, root, missing))
-            return add(warning, "sendmail",
-                       fmt::format("other users cannot find the data folder; run `ln -s {} {}`",
-                                   shell_word(root.string()), shell_word(link.string())));
-        add(ok, "sendmail", "any user can send");
-    }
-
-    void check_certificate(const std::string& owner, const net::KeyPair& files) {
-        const Path& file = files.certificate;
-        const auto facts = net::CertificateInfo::of(files, config_.hostname);
-        const auto left = facts.expires - wall_clock();
-        const auto report = [&](CheckResult verdict, std::string_view what) {
-            add(verdict, "certificate", fmt::format("{} of {} {}", file.string(), owner, what));
-        };
-        report(left <= 0s              ? failed
-               : left < expiry_warning ? warning
-                                       : ok,
-               fmt::format(fmt::runtime(left <= 0s ? "expired {} ago" : "expires in {}"), rough_duration(abs(left))));
-        if (owner == "[tls]" && !facts.has_name) report(warning, "does not name " + config_.hostname);
-        if (owner.starts_with("OAuth")) return;  // the provider has been given this very certificate
-        if (facts.self_signed) report(warning, "is self-signed, so only those who were given it can verify it");
-        if (!facts.self_signed && !facts.has_chain && !owner.starts_with("[organization"))
-            report(warning, "has no chain behind it, which most authorities need");
-    }
-
-    void check_directories() {
-        if (const auto& dovecot = config_.receive.auth.dovecot) {
-            const auto answer = probe_dovecot(*dovecot);
-            add(answer ? ok : failed, "logins",
-                answer ? "Dovecot answers" : "Dovecot cannot be asked: " + answer.error().text);
-        }
-        for (const auto& remote : config_.queues.categorizer.directory->remotes) {
-            const auto& name = remote->scope().name;
-            const auto answer = remote->probe();
-            add(answer ? ok : failed, "directory",
-                answer ? name + " can be searched"
-                       : fmt::format("{} cannot be searched: {}", name, answer.error().text));
-        }
-    }
-
-    void check_milters() {
-        for (const auto& milter : config_.submission.milters) {
-            const auto answer = submission::probe_milter(config_.submission, milter);
-            add(answer                                       ? ok
-                : milter.on_failure == MilterFailure::accept ? warning
-                                                             : failed,
-                "milter",
-                answer ? milter.name + " answers"
-                       : fmt::format("{} does not work: {}", milter.name, answer.error().text));
-        }
-    }
-
-    bool has_password_for_microsoft(const Transport& transport) const {
-        const auto* account = config_.delivery.account_of(transport);
-        return account != nullptr && !account->oauth() &&
-               std::ranges::any_of(transport.hosts, [](const HostPort& each) {
-                   return each.host.ends_with(".office365.com") || each.host.ends_with(".mx.microsoft");
-               });
-    }
-
-    void check_transports() {
-        const auto& table = config_.queues.categorizer.table;
-        if (table.connectors.empty())
-            add(warning, "connector", "there is none, so mail for other domains waits in Unreachable");
-        for (const auto& store : table.stores)
-            if (store->type == DeliveryType::lmtp) try_transport(store->name);
-        for (const auto& connector : table.connectors) {
-            const auto& name = connector.transport->name;
-            if (connector.enabled && connector.transport->is_relay()) try_transport(name);
-            if (connector.enabled && has_password_for_microsoft(*connector.transport))
-                add(warning, "connector",
-                    name +
-                        " logs in with a password, which Microsoft 365 is turning off; `waypost init microsoft365` "
-                        "sets up OAuth");
-            if (connector.enabled && connector.transport->type == DeliveryType::dns)
-                add(ok, "connector",
-                    fmt::format("{0} delivers by MX and was not tried; `waypost probe {0}/DOMAIN` tries one domain",
-                                name));
-        }
-    }
-
-    void check_other_servers() {
-        if (config_.organization.topology.is_alone() && !config_.folder_store) return;
-        call_.arguments.clear();
-        add(check_organization(config_, fetch_if_running(call_, {"GET", "status"})));
-    }
-
-    void check_domains(const std::vector<std::string>& domains) {
-        const auto take = [&](const DomainReport& report) {
-            add(report.findings);
-            std::ranges::copy(report.records, std::back_inserter(to_publish_.records));
-            std::ranges::copy(report.pages, std::back_inserter(to_publish_.pages));
-        };
-        if (!domains.empty()) take(check_host_name(config_));
-        for (const auto& domain : domains) take(check_domain(config_, domain));
-    }
-
-    void try_transport(const std::string& name) {
-        call_.arguments = {{"target", name}};
-        std::vector<std::string> failures;
-        bool ready = false;
-        stream(call_, {"GET", "probe", true}, [&](const json::object& step) {
-            ready |= text(step, "stage") == "ready";
-            if (!step.at("ok").as_bool())
-                failures.push_back(
-                    fmt::format("{} at {}: {}", text(step, "host"), text(step, "stage"), text(step, "detail")));
-        });
-        if (ready && failures.empty()) return add(ok, "connector", name + " would take mail");
-        add(ready ? warning : failed, "connector",
-            fmt::format("{} {}: {}", name,
-                        ready ? (config_.delivery.graph.contains(name) ? "would take only small mail"
-                                                                       : "would take mail, but not at every address")
-                              : "would take no mail",
-                        fmt::join(failures, "; ")));
-    }
-
-    void add(CheckResult verdict, std::string_view check, std::string_view detail) {
-        findings_.push_back({{"check", check}, {"verdict", name_of(verdict)}, {"detail", printable(detail)}});
-        failed_ |= verdict == failed;
-        if (call_.as_json) return;
-        constexpr std::array colours{Colour::green, Colour::yellow, Colour::red};
-        print_paragraph(fmt::format("{:<9}{:<15}", name_of(verdict), check), printable(detail),
-                        colours.at(static_cast<std::size_t>(verdict)));
-        std::fflush(stdout);
-    }
-
-    void add(const std::vector<DoctorFinding>& findings) {
-        for (const auto& [verdict, check, detail] : findings) add(verdict, check, detail);
-    }
-
-    int conclude() const {
-        const int code = failed_ ? 1 : 0;
-        if (call_.as_json) {
-            json::array records, pages;
-            for (const auto& each : to_publish_.records) records.push_back(each.to_json());
-            for (const auto& [url, text] : to_publish_.pages) pages.push_back({{"url", url}, {"text", text}});
-            return answer_in_json(
-                {{"healthy", !failed_}, {"findings", findings_}, {"records", records}, {"pages", pages}}, code);
-        }
-        if (!to_publish_.records.empty()) fmt::print("\nRecords to publish:\n\n");
-        for (const auto& each : to_publish_.records) fmt::print("{}\n", each.zone_line());
-        for (const auto& [url, text] : to_publish_.pages)
-            fmt::print("\nTo serve as text/plain at {}:\n\n{}", url, text);
-        return code;
-    }
-
-    Invocation& call_;
-    config::Config config_;
-    json::array findings_;
-    DomainReport to_publish_;
-    bool failed_ = false;
-};
 
 }  // namespace
 
 int doctor(Invocation& call) {
-    return Doctor(call).run();
+    std::vector<std::string> domains;
+    std::ranges::transform(JsonFields(call.arguments).texts("domains"), std::back_inserter(domains), domain_argument);
+    json::array findings;
+    int code = 0;
+    const auto add = [&](const admin::DoctorFinding& finding) {
+        findings.push_back(finding.to_json());
+        if (finding.verdict == CheckResult::failed) code = 1;
+        if (!call.as_json) print_finding(finding);
+    };
+    admin::DomainReport report;
+    try {
+        add(become_service_user(call.config_file));
+        admin::BufferedResponse unused;
+        const auto config =
+            std::make_shared<const config::Config>(config::load_config(call.config_file, config::KeyLoading::all));
+        report = admin::diagnose(admin::ApiCall(config, nullptr, "", {}, unused), domains, add);
+    } catch (const config::ConfigError& mistake) {
+        add({CheckResult::failed, "configuration", printable(mistake.what())});
+    }
+    if (call.as_json) {
+        json::array records, pages;
+        for (const auto& each : report.records) records.push_back(each.to_json());
+        for (const auto& [url, text] : report.pages) pages.push_back({{"url", url}, {"text", text}});
+        return answer_in_json({{"healthy", code == 0}, {"findings", findings}, {"records", records}, {"pages", pages}},
+                              code);
+    }
+    if (!report.records.empty()) fmt::print("\nRecords to publish:\n\n");
+    for (const auto& each : report.records) fmt::print("{}\n", each.zone_line());
+    for (const auto& [url, text] : report.pages) fmt::print("\nTo serve as text/plain at {}:\n\n{}", url, text);
+    return code;
 }
 
 }  // namespace waypost::cli

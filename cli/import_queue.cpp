@@ -61,7 +61,7 @@ Result<QueuedMail> read_queued(const Path& file, const std::string& postcat, boo
 // A stranger's mail must not be signed or rewritten as if it were ours.
 bool is_trusted(const config::Config& config, const std::optional<Ip>& client) {
     return !client || std::ranges::any_of(config.receive.listeners, [&](const auto& each) {
-        return each.trusts(*client) || config.submission.policies.client_at(*client, each.name) != nullptr;
+        return each.trusts(*client) || config.submission.policies.clients.at(*client, each.name) != nullptr;
     });
 }
 

@@ -9,6 +9,7 @@
 #include "cli/recipes.hpp"
 #include "cli/secret_files.hpp"
 #include "config/config.hpp"
+#include "config/entries.hpp"
 #include "config/lists.hpp"
 #include "server/privileges.hpp"
 
@@ -52,7 +53,7 @@ std::string fill_in(const Recipe& recipe, Invocation& call) {
 
     fmt::dynamic_format_arg_store<fmt::format_context> values;
     const auto set = [&](const char* name, const json::value& value) {
-        values.push_back(fmt::arg(name, toml_value(value)));
+        values.push_back(fmt::arg(name, config::toml_value(value)));
     };
     set("networks", trusted);
     values.push_back(fmt::arg("of_listener", recipe.listener_text));
@@ -96,7 +97,7 @@ int init_pair(const Recipe& recipe, const std::optional<Microsoft365Setup>& micr
     const PairSetup pair(call);
     call.arguments["hostname"] = pair.first_name();
     // The files are for other machines, so use the package's defaults.
-    call.arguments.emplace("data_dir", server::default_data_dir);
+    call.arguments.emplace("data_dir", config::default_data_dir);
     call.arguments.emplace("listen",
                            text(call.arguments, "networks").find(':') == std::string::npos ? "0.0.0.0:25" : "[::]:25");
     const bool lacks_secret = needs_secret(recipe, call);

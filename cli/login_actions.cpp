@@ -8,6 +8,7 @@
 #include "cli/actions.hpp"
 #include "cli/secret_files.hpp"
 #include "config/config.hpp"
+#include "config/entries.hpp"
 #include "lib/auth/users_file.hpp"
 #include "server/privileges.hpp"
 
@@ -37,33 +38,34 @@ std::string read_password() {
     return password;
 }
 
-config::Config config_with_users(const Invocation& call) {
+// A login goes into users_file if there is one, unless it is a managed one or the command needs it to be.
+std::optional<config::Config> config_for_file_of_users(Invocation& call, const std::string& login) {
+    if (call.take("managed") || call.server || call.arguments.size() > 1) return std::nullopt;
     auto config = config::load_config(call.config_file, config::KeyLoading::skip);
-    if (config.receive.auth.users_file.empty())
-        throw config::ConfigError(call.config_file.string() +
-                                  " names no file of users; add [auth] with users_file = \"users\"");
+    if (config.receive.auth.users_file.empty() || config.entries->find({storage::EntryKind::login, login}) != nullptr)
+        return std::nullopt;
     ::umask(0077);
     return config;
-}
-
-std::string login_in(Invocation& call) {
-    const auto given = *call.take("name");
-    auto login = canonical_login(given);
-    if (login.empty() || login != fold_case(given) || login.find_first_of(":#*/\\ ") != std::string::npos ||
-        Ip::parse(login))
-        throw UsageError("a name has at most 256 bytes, is no IP address, and has no space or any of : # * / \\");
-    return login;
 }
 
 }  // namespace
 
 int add_user(Invocation& call) {
-    constexpr std::size_t longest_password = 1000;
-    const auto login = login_in(call);
-    const auto config = config_with_users(call);
+    const auto login = checked_login(JsonFields(call.arguments).text("name"));
+    const auto with_file = config_for_file_of_users(call, login);
     const auto password = read_password();
-    if (password.empty() || password.size() > longest_password || password.find('\0') != std::string::npos)
-        throw CommandError(fmt::format("a password has 1 to {} bytes of UTF-8, on one line", longest_password), 2);
+    check_password(password);
+    if (!with_file) {
+        const Invocation lookup{call.command, call.config_file, true, {{"text", login}}, call.server};
+        const bool exists = std::ranges::any_of(fetch_all(lookup, {"GET", "logins"}), [&](const json::value& each) {
+            return JsonFields(each).text("name") == login && JsonFields(each).text("source") == "managed";
+        });
+        call.arguments["password"] = password;
+        auto result = send_change(call, {"POST", exists ? "logins/set" : "logins"});
+        result.insert({{"name", login}, {"replaced", exists}});
+        return print_change(call, result);
+    }
+    const auto& config = *with_file;
     const Path& file = config.receive.auth.users_file;
     const bool is_new_file = !exists(file);
     make_folders(file.parent_path());
@@ -77,8 +79,10 @@ int add_user(Invocation& call) {
 }
 
 int remove_user(Invocation& call) {
-    const auto login = login_in(call);
-    const auto config = config_with_users(call);
+    const auto login = checked_login(JsonFields(call.arguments).text("name"));
+    const auto with_file = config_for_file_of_users(call, login);
+    if (!with_file) return change_entry(call);
+    const auto& config = *with_file;
     if (!set_user(config.receive.auth.users_file, login, "")) throw CommandError("there is no user " + login);
     if (exists(config.folder.database())) audit(call, config.folder, "name=" + login, "done");
     return print_result(call, {{"name", login}}, "Removed {0}. Open sessions go on; `waypost block {1}` ends them.\n",
@@ -87,10 +91,10 @@ int remove_user(Invocation& call) {
 
 int list_users(Invocation& call) {
     json::array users;
-    for (const auto& [login, hash] : read_users(config_with_users(call).receive.auth.users_file)) {
-        users.push_back(json::object{{"name", login}});
-        if (!call.as_json) fmt::print("{}\n", login);
-    }
+    stream(call, {"GET", "logins"}, [&](const json::object& row) {
+        users.push_back(text(row, "source") == "file" ? json::object{{"name", row.at("name")}} : row);
+        if (!call.as_json) fmt::print("{}\n", text(row, "name"));
+    });
     return call.as_json ? answer_in_json(users) : 0;
 }
 
@@ -111,7 +115,7 @@ int make_oauth_certificate(Invocation& call) {
                         "secrets > Upload certificate,\nand choose {1}. Then put this under [connector.oauth], in "
                         "place of the secret:\n\n"
                         "certificate = {3}\n",
-                        key, to_upload, rfc3339(expires).substr(0, 10), toml_value(json::string(key)));
+                        key, to_upload, rfc3339(expires).substr(0, 10), config::toml_value(json::string(key)));
 }
 
 int oauth_login(Invocation& call) {

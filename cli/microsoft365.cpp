@@ -7,6 +7,7 @@
 
 #include "cli/output.hpp"
 #include "cli/secret_files.hpp"
+#include "config/entries.hpp"
 #include "lib/mail/address.hpp"
 
 namespace waypost::cli {
@@ -17,7 +18,7 @@ constexpr std::string_view registration =
     "only.";
 
 std::string in_quotes(std::string_view value) {
-    return toml_value(json::string(value));
+    return config::toml_value(json::string(value));
 }
 
 std::string for_powershell(std::string_view value) {
@@ -166,7 +167,7 @@ std::string Microsoft365Setup::clients_text() const {
     std::string text;
     for (const auto& [name, addresses] : clients)
         text += fmt::format("\n[[client]]\nname = {}\naddresses = {}\nrecipients = \"internal\"\n", in_quotes(name),
-                            toml_value(addresses));
+                            config::toml_value(addresses));
     return text;
 }
 

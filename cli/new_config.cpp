@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "config/config.hpp"
 #include "server/privileges.hpp"
 
 namespace waypost::cli {
@@ -18,7 +19,7 @@ std::string machine_name() {
 }
 
 std::string standard_data_dir() {
-    return std::string(::geteuid() == 0 ? server::default_data_dir : "data");
+    return std::string(::geteuid() == 0 ? config::default_data_dir : "data");
 }
 
 std::string standard_user() {

@@ -192,12 +192,6 @@ void print_details(const std::vector<std::pair<std::string_view, std::string>>& 
 }
 
 // TOML writes these values as JSON does. A dollar sign is doubled so that it does not start a variable.
-std::string toml_value(const json::value& value) {
-    std::string written;
-    for (const char c : serialize(value)) written.append(c == '$' ? 2 : 1, c);
-    return written;
-}
-
 void print_json(const json::value& value) {
     fmt::print("{}\n", serialize(value));
 }

@@ -55,7 +55,6 @@ private:
 void print_details(const std::vector<std::pair<std::string_view, std::string>>& details);
 void print_paragraph(std::string_view lead, std::string_view words, Colour colour = Colour::none);
 
-std::string toml_value(const json::value& value);  // for a string, a number or a list of those
 void print_json(const json::value& value);
 int answer_in_json(const json::value& value, int exit_code = 0);
 

@@ -1,12 +1,19 @@
 // `waypost dkim generate` and `waypost spf`. Neither needs a running server.
+#include "admin/doctor/dns_records.hpp"
 #include "cli/actions.hpp"
-#include "cli/dns_records.hpp"
 #include "cli/secret_files.hpp"
 #include "config/config.hpp"
+#include "config/entries.hpp"
 #include "lib/mailauth/spf.hpp"
 #include "lib/net/run_lookups.hpp"
 
 namespace waypost::cli {
+
+std::string domain_argument(std::string_view written) {
+    const auto domain = canonical_domain(trim(written));
+    if (!domain || domain->starts_with('[')) throw UsageError(fmt::format("'{}' is no domain", printable(written)));
+    return *domain;
+}
 
 int generate_dkim_key(Invocation& call) {
     const auto domain = domain_argument(*call.take("domain"));
@@ -31,10 +38,10 @@ int generate_dkim_key(Invocation& call) {
     if (call.as_json)
         return answer_in_json({{"name", name}, {"record", key.record()}, {"file", printable(file.string())}});
     fmt::print("Wrote {}. Publish this record:\n\n{}\n\n", printable(file.string()),
-               DnsRecord{name, "TXT", key.record()}.zone_line());
+               admin::DnsRecord{name, "TXT", key.record()}.zone_line());
     fmt::print("Then add this to the configuration, and run `waypost config reload`:\n\n");
     fmt::print("[[dkim]]\ndomain = \"{}\"\nselector = \"{}\"\nkey = {}\n", domain, selector,
-               toml_value(json::string(file.string())));
+               config::toml_value(json::string(file.string())));
     return 0;
 }
 

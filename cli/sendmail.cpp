@@ -68,10 +68,10 @@ SendmailFlags parse_flags(const json::array& given) {
 storage::DataFolder find_data(const Path& config_file) {
     if (::access(config_file.c_str(), R_OK) == 0) return config::data_folder_of(config_file);
     std::error_code hidden;
-    if (const auto link = server::link_to_data(config_file); exists(link, hidden)) return {link};
-    if (config_file == default_config_file) return {server::default_data_dir};
+    if (const auto link = config::link_to_data(config_file); exists(link, hidden)) return {link};
+    if (config_file == config::default_config_file) return {config::default_data_dir};
     throw CommandError(fmt::format("cannot read {}, and there is no link {} to its data_dir", config_file.string(),
-                                   server::link_to_data(config_file).string()),
+                                   config::link_to_data(config_file).string()),
                        EX_CONFIG);
 }
 

@@ -1,6 +1,7 @@
 // The commands that run and reconfigure the server, and block, drain and set log levels.
 #include "cli/actions.hpp"
 #include "cli/all_servers.hpp"
+#include "config/entries.hpp"
 #include "server/privileges.hpp"
 #include "server/server.hpp"
 
@@ -16,7 +17,8 @@ void print_toml(const json::object& table, const std::string& prefix) {
         return value.is_array() && !value.get_array().empty() && value.get_array()[0].is_object();
     };
     for (const auto& [key, value] : table)
-        if (!value.is_object() && !is_tables(value)) fmt::print("{} = {}\n", std::string_view(key), toml_value(value));
+        if (!value.is_object() && !is_tables(value))
+            fmt::print("{} = {}\n", std::string_view(key), config::toml_value(value));
     for (const auto& [key, value] : table) {
         const auto name = prefix + std::string(key);
         if (!value.is_object() && !is_tables(value)) continue;
@@ -105,11 +107,13 @@ int block(Invocation& call) {
     fmt::print(fmt::runtime(call.arguments.contains("dry_run") ? "Would block {} and suspend {}.\n"
                                                                : "Blocked {} and suspended {}.\n"),
                text(result, "kind") + ' ' + text(result, "target"), pluralize(number(result, "count"), "message"));
+    print_reach(result);
     return 0;
 }
 
 int unblock(Invocation& call) {
     const auto result = fetch(call, {"DELETE", "blocks"});
+    if (!call.as_json) print_reach(result);
     return print_result(call, result, "Unblocked {}. Its mail stays suspended until you resume or remove it.\n",
                         text(result, "target"));
 }

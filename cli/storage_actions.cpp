@@ -5,6 +5,7 @@
 
 #include "admin/api.hpp"
 #include "cli/actions.hpp"
+#include "cli/server_archive.hpp"
 #include "storage/repair/backup.hpp"
 #include "storage/repair/check.hpp"
 #include "storage/repair/salvage.hpp"
@@ -51,6 +52,26 @@ int report(const Invocation& call, const storage::DataFolder& folder, const stor
     return code;
 }
 
+int back_up_server(const Invocation& call, const storage::DataFolder& folder, const Path& archive) {
+    if (exists(symlink_status(archive))) throw CommandError(archive.string() + " exists; name a new file");
+    const auto config = config::load_config(call.config_file, config::KeyLoading::skip);
+    const Path staging = archive.string() + ".unfinished-" + random_hex(4);
+    const auto clean_up = [](const Path* path) {
+        std::error_code ignored;
+        remove_all(*path, ignored);
+    };
+    const std::unique_ptr<const Path, decltype(clean_up)> guard(&staging);
+    storage::back_up(folder, {staging / "data"});
+    const auto checked = storage::check({staging / "data"});
+    const auto files = write_server_archive(config, staging, archive);
+    audit(call, folder, "with_config=true file=" + archive.string(), "done");
+    if (!call.as_json) {
+        for (const auto& file : files) fmt::print("/{}\n", printable(file));
+        fmt::print("With those files it holds keys and passwords, so keep it as safe as the server.\n");
+    }
+    return report(call, {archive}, checked);
+}
+
 }  // namespace
 
 int check_storage(Invocation& call) {
@@ -64,6 +85,7 @@ int check_storage(Invocation& call) {
 int back_up_storage(Invocation& call) {
     const auto folder = folder_of(call);
     const storage::DataFolder copy{absolute(Path(*call.take("dir")) / "").lexically_normal().parent_path()};
+    if (call.take("with_config")) return back_up_server(call, folder, copy.root);
     const auto detail = "dir=" + copy.root.string();
     try {
         storage::back_up(folder, copy);
@@ -73,6 +95,15 @@ int back_up_storage(Invocation& call) {
     }
     audit(call, folder, detail, "done");
     return report(call, copy, storage::check(copy));
+}
+
+int restore_server(Invocation& call) {
+    const auto [config_file, data_dir, files] =
+        restore_server_archive(absolute(Path(*call.take("file"))), absolute(Path(call.take("root").value_or("/"))));
+    const auto config = printable(config_file.string()), data = printable(data_dir.string());
+    return print_result(call, {{"config", config}, {"data_dir", data}, {"files", texts(files)}},
+                        "Restored {} and {}.\nRun `waypost --config {} doctor`, and then start the server.\n", data,
+                        pluralize(files.size(), "file"), shell_word(config));
 }
 
 int salvage_storage(Invocation& call) {
@@ -103,11 +134,14 @@ int salvage_storage(Invocation& call) {
     return 0;
 }
 
+std::string own_login() {
+    return admin::login_of({::geteuid(), ::getpid()});
+}
+
 void audit(const Invocation& call, const storage::DataFolder& folder, std::string_view detail,
            std::string_view result) {
     try {
-        admin::AuditLog(folder.audit())
-            .add(wall_clock(), admin::login_of({::geteuid(), ::getpid()}), call.command.name, detail, result);
+        admin::AuditLog(folder.audit()).add(wall_clock(), own_login(), call.command.name, detail, result);
     } catch (const std::system_error& failure) {
         fmt::print(stderr, "waypost: warning: the audit log cannot be written: {}\n", printable(failure.what()));
     }

@@ -1,4 +1,4 @@
-// `waypost token`. These need no running server: the server rereads the token files at each request.
+// `waypost token`. These need no running server: the server looks at the file of entries at each request.
 #include <sys/stat.h>
 
 #include "admin/tokens.hpp"
@@ -27,7 +27,7 @@ json::object row_of(const admin::Token& token) {
 
 int create_token(Invocation& call) {
     const auto role = named<admin::Role>(lower(*call.take("role")));
-    if (!role) throw UsageError("--role must be viewer, operator or sender");
+    if (!role) throw UsageError("--role must be viewer, helpdesk, operator or sender");
     admin::Token token{name_in(call), *role, wall_clock()};
     if (const auto given = call.take("expires")) {
         const auto life = parse_duration(*given);
@@ -37,7 +37,7 @@ int create_token(Invocation& call) {
     const auto home = config::ServerHome::of(call.config_file);
     ::umask(0077);
     server::make_data_folder(home);
-    const auto secret = admin::Tokens(home.folder.tokens()).create(token);
+    const auto secret = admin::create_token(storage::EntryFile(home.folder), token, own_login());
     if (!secret)
         throw CommandError(fmt::format("there is a token {0}; `waypost token remove {0}` ends it", token.name));
     audit(call, home.folder, fmt::format("name={} role={}", token.name, name_of(token.role)), "done");
@@ -52,7 +52,8 @@ int create_token(Invocation& call) {
 int remove_token(Invocation& call) {
     const auto name = name_in(call);
     const auto folder = config::data_folder_of(call.config_file);
-    if (!admin::Tokens(folder.tokens()).remove(name)) throw CommandError("there is no token " + name);
+    if (!exists(folder.root) || !admin::remove_token(storage::EntryFile(folder), name, own_login()))
+        throw CommandError("there is no token " + name);
     audit(call, folder, "name=" + name, "done");
     return print_result(call, {{"name", name}}, "Removed {}.\n", name);
 }
@@ -60,7 +61,7 @@ int remove_token(Invocation& call) {
 int list_tokens(Invocation& call) {
     json::array all;
     TextTable table({{"NAME"}, {"ROLE"}, {"CREATED"}, {"EXPIRES"}});
-    for (const auto& token : admin::Tokens(config::data_folder_of(call.config_file).tokens()).all()) {
+    for (const auto& token : admin::tokens_in(*storage::EntryFile(config::data_folder_of(call.config_file)).read())) {
         const auto row = row_of(token);
         table.add({token.name, text(row, "role"), relative(row, "created"), relative(row, "expires")});
         all.push_back(row);

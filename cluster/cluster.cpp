@@ -47,6 +47,7 @@ Cluster::Cluster(const Latest<Settings>& latest, RouteState& routes, queues::Eng
 
 void Cluster::start() {
     threads_.push_back(periodic_thread("links", [this](const auto&) { return round(); }));
+    threads_.push_back(periodic_thread("entries", [this](const auto&) { return entries_.round(); }));
     if (!own_copies_) return;
     threads_.push_back(periodic_thread("held-copies", [this](const auto&) { return held_copies_.round(); }));
     if (!context_.settings()->has_etcd()) return;
@@ -124,6 +125,11 @@ Result<json::value> Cluster::answer_on_copies(const std::string& peer, std::stri
 
 Status Cluster::answer(const std::string& peer, const smtp::ServerSession::PeerRequest& request, const Write& write) {
     if (request.verb == smtp::PeerVerb::command) hooks_.command(peer, request.payload, write);
+    if (request.verb == smtp::PeerVerb::entries) {
+        const auto entries = entries_.answer(peer, request.payload);
+        for (std::size_t at = 0; at < entries.size() && write(std::string_view(entries).substr(at, 64_KB));)
+            at += 64_KB;
+    }
     if (request.verb == smtp::PeerVerb::link_state) write(exchange_.answer(peer, request.payload));
     if (request.verb == smtp::PeerVerb::shadow || request.verb == smtp::PeerVerb::quota) {
         const auto reply = request.verb == smtp::PeerVerb::quota ? quota_loans_.answer(peer, request.payload)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cluster/election.hpp"
+#include "cluster/entry_exchange.hpp"
 #include "cluster/held_copies.hpp"
 #include "cluster/link_state_exchange.hpp"
 #include "cluster/probes.hpp"
@@ -30,6 +31,7 @@ public:
     struct Hooks {
         std::function<void(Task then)> reroute;  // computes routes and passes them to the engine; must not block
         std::function<void(const std::string& peer, std::string_view request, const Write&)> command;
+        EntryExchange::Hooks entries;
     };
 
     // Must be constructed before the engine first runs.
@@ -47,6 +49,7 @@ public:
     }
 
     OwnCopies* own_copies() { return own_copies_ ? &*own_copies_ : nullptr; }  // null on a lone server
+    EntryExchange& entries() { return entries_; }
     HeldCopies& held_copies() { return held_copies_; }
 
     void set_draining(bool draining);
@@ -65,6 +68,7 @@ private:
     MasterElection election_{context_};
     HeldCopies held_copies_{context_};
     QuotaLoans quota_loans_{context_};
+    EntryExchange entries_{context_, hooks_.entries};
     std::optional<OwnCopies> own_copies_;
     std::optional<Recopier> recopier_;
     ThreadPool request_pool_{"peer", 4}, command_pool_{"peer-command", 16};  // a command may run for hours

@@ -5,7 +5,7 @@
 #include "cluster/master.hpp"
 #include "delivery/settings.hpp"
 #include "routing/local_topology.hpp"
-#include "storage/data_folder.hpp"
+#include "storage/entries.hpp"
 
 namespace waypost::cluster {
 
@@ -29,6 +29,7 @@ struct Settings {
     json::object common;  // see common_settings.hpp; empty in a group of one
 
     storage::DataFolder folder;
+    std::shared_ptr<const storage::EntryFile> entry_file;
     delivery::Settings delivery;                               // for calls to other servers
     std::vector<std::shared_ptr<const Transport>> connectors;  // those that are enabled
     bool has_folder_store = false;

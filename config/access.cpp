@@ -16,6 +16,45 @@ void read_rates(Section& section, SenderPolicy& policy) {
     section.read("flood_rate", policy.flood_rate, rate());
 }
 
+ValueType<std::string> label(std::size_t most) {
+    const auto parse = [most](std::string_view text) {
+        return printable(text) == text && display_width(text) <= most && text.size() <= 4 * most
+                   ? std::optional(composed(trim(text)))
+                   : std::nullopt;
+    };
+    return from_text<std::string>(fmt::format("one line of up to {} characters", most), parse, std::identity{});
+}
+
+void read_user(Section& section, Config& config, const PasswordHashes& known) {
+    auto& policies = config.submission.policies;
+    SenderPolicy user = policies.trusted;
+    user.name = canonical_login(section.require("name", text()));
+    if (std::ranges::count(policies.users, user.name, &SenderPolicy::name) > 0)
+        section.fail("name", "is that of another user");
+    if (!known.empty() && !known.contains(user.name) && user.name != submission::SenderPolicies::any_user &&
+        !user.name.starts_with("token:") && !SystemUser::named(user.name) &&
+        config.entries->find({storage::EntryKind::login, user.name}) == nullptr)
+        config.warnings.push_back(section.place_of("name") + " is not in the file of users, so it limits nobody");
+    user.own_address = section.find("own_address", flag());
+    read_policy(section, config, user);
+    policies.users.push_back(std::move(user));
+}
+
+void read_auth(Section& section, Config& config, KeyLoading keys) {
+    receive::AuthSettings& auth = config.receive.auth;
+    auth.users_file = section.find("users_file", path(section.folder())).value_or("");
+    section.load("users_file", [&] {
+        if (keys == KeyLoading::all && !auth.users_file.empty() && read_users(auth.users_file).empty())
+            config.warnings.push_back(section.place_of("users_file") + " has no user yet; `waypost user add` adds one");
+    });
+    read_directory_login(section, config, auth);
+    if (auth.directory) section.refuse("dovecot", "cannot go with `directory`");
+    if (section.has("dovecot")) auth.dovecot = {read_service_address(section, "dovecot"), config.delivery.dns};
+    section.read("failure_rate", auth.failure_rate, rate());
+}
+
+}  // namespace
+
 void read_policy(Section& section, Config& config, SenderPolicy& policy) {
     section.read_some("senders", policy.senders, addresses());
     section.read("recipients", policy.recipients, word<submission::RecipientScope>());
@@ -28,47 +67,12 @@ void read_policy(Section& section, Config& config, SenderPolicy& policy) {
     read_rates(section, policy);
 }
 
-// For each entry of `addresses` with its `listeners`, the name of the client that has it.
-using TakenAddresses = std::map<std::pair<std::string, std::set<std::string>>, std::string>;
-
-void read_client(Section& section, Config& config, TakenNames& names, TakenAddresses& taken) {
-    submission::NamedClient client{config.submission.policies.trusted};
-    client.name = unique_name(section, names);
-    std::vector<std::string> ranges;
-    section.read_list("addresses", ranges, address_range());
-    if (ranges.empty()) section.fail("addresses", "must have at least " + address_range().expected);
-    section.read_some("listeners", client.listeners, listener_name(config));
-    for (const auto& range : ranges) {
-        const auto networks = IpNetwork::covering(range);
-        std::ranges::copy(networks, std::back_inserter(client.addresses));
-        const auto& owner = taken
-                                .try_emplace({networks.front().text() + networks.back().text(),
-                                              {client.listeners.begin(), client.listeners.end()}},
-                                             client.name)
-                                .first->second;
-        if (owner != client.name)
-            section.fail("addresses",
-                         fmt::format("has {}, which the client {} has too; only one of them can apply", range, owner));
-    }
-    warn_if_open(config, section, "addresses", client.addresses);
-    client.connections = section.find("connections", number(1)).value_or(SIZE_MAX);
-    read_policy(section, config, client);
-    config.submission.policies.clients.push_back(std::move(client));
-}
-
-void read_auth(Section& section, Config& config, KeyLoading keys) {
-    receive::AuthSettings& auth = config.receive.auth;
-    auth.users_file = section.find("users_file", path(section.folder())).value_or("");
-    section.load("users_file", [&] {
-        if (keys == KeyLoading::all && !auth.users_file.empty() && read_users(auth.users_file).empty())
-            config.warnings.push_back(section.place_of("users_file") + " has no user yet; `waypost user add` adds one");
-    });
+void read_directory_login(Section& section, const Config& config, receive::AuthSettings& auth) {
     if (const auto wanted = section.find("directory", name())) {
         for (const auto& remote : config.queues.categorizer.directory->remotes)
             if (iequals(remote->scope().name, *wanted))
                 auth.directory = std::dynamic_pointer_cast<categorizer::LdapDirectory>(remote);
         if (!auth.directory) section.fail("directory", "must be the name of a [[directory]] with LDAP");
-        section.refuse("dovecot", "cannot go with `directory`");
         section.read("filter", auth.filter, text());
         if (auth.filter.find("%s") == std::string::npos || !is_valid_filter(auth.filter))
             section.fail("filter", "must be an LDAP filter in which %s stands for the login, such as \"(uid=%s)\"");
@@ -76,13 +80,37 @@ void read_auth(Section& section, Config& config, KeyLoading keys) {
     } else {
         section.refuse("filter domain", "has no effect without `directory`");
     }
-    if (section.has("dovecot")) auth.dovecot = {read_service_address(section, "dovecot"), config.delivery.dns};
-    if (auth.users_file.empty() && !auth.has_service())
-        section.fail("users_file", "or directory or dovecot must be given");
-    section.read("failure_rate", auth.failure_rate, rate());
 }
 
-}  // namespace
+submission::NamedClient read_client(Section& section, Config& config) {
+    submission::NamedClient client{config.submission.policies.trusted};
+    client.name = section.require("name", label(100));
+    if (client.name.empty()) section.fail("name", "is empty");
+    client.description = section.find("description", label(500)).value_or("");
+    client.owner = section.find("owner", label(200)).value_or("");
+    section.read_list("addresses", client.ranges, address_range());
+    if (client.ranges.empty()) section.fail("addresses", "must have at least " + address_range().expected);
+    section.read_some("listeners", client.listeners, listener_name(config));
+    for (const auto& range : client.ranges)
+        std::ranges::copy(IpNetwork::covering(range), std::back_inserter(client.addresses));
+    warn_if_open(config, section, "addresses", client.addresses);
+    client.connections = section.find("connections", number(1)).value_or(SIZE_MAX);
+    read_policy(section, config, client);
+    return client;
+}
+
+std::optional<TakenAddresses::Clash> TakenAddresses::take(const submission::NamedClient& client) {
+    std::map<Key, std::string> own;
+    for (const auto& range : client.ranges) {
+        const auto networks = IpNetwork::covering(range);
+        Key key{
+            networks.front().masked(), networks.back().masked(), {client.listeners.begin(), client.listeners.end()}};
+        if (const auto found = owners_.find(key); found != owners_.end()) return Clash{range, found->second};
+        own.emplace(std::move(key), client.name);
+    }
+    owners_.merge(own);
+    return std::nullopt;
+}
 
 void read_access(Section& top, Config& config, KeyLoading keys) {
     auto& policies = config.submission.policies;
@@ -97,22 +125,17 @@ void read_access(Section& top, Config& config, KeyLoading keys) {
     const auto known = keys == KeyLoading::all && !config.receive.auth.has_service()
                            ? read_users(config.receive.auth.users_file)
                            : PasswordHashes{};
-    TakenNames names;
-    TakenAddresses addresses;
-    top.each("client", policy_keys + " addresses listeners connections",
-             [&](Section& section) { read_client(section, config, names, addresses); });
-    top.each("user", policy_keys + " own_address", [&](Section& section) {
-        SenderPolicy user = policies.trusted;
-        user.name = canonical_login(section.require("name", text()));
-        if (std::ranges::count(policies.users, user.name, &SenderPolicy::name) > 0)
-            section.fail("name", "is that of another user");
-        if (!known.empty() && !known.contains(user.name) && user.name != submission::SenderPolicies::any_user &&
-            !user.name.starts_with("token:") && !SystemUser::named(user.name))
-            config.warnings.push_back(section.place_of("name") + " is not in the file of users, so it limits nobody");
-        user.own_address = section.find("own_address", flag());
-        read_policy(section, config, user);
-        policies.users.push_back(std::move(user));
+    TakenAddresses taken;
+    top.each("client", policy_keys + " description owner addresses listeners connections", [&](Section& section) {
+        auto client = read_client(section, config);
+        if (policies.clients.named(client.name) != nullptr)
+            section.fail("name", fmt::format("\"{}\" is already taken", client.name));
+        if (const auto clash = taken.take(client))
+            section.fail("addresses", fmt::format("has {}, which the client {} has too; only one of them can apply",
+                                                  clash->range, clash->owner));
+        policies.clients.add(std::move(client));
     });
+    top.each("user", policy_keys + " own_address", [&](Section& section) { read_user(section, config, known); });
 }
 
 }  // namespace waypost::config

@@ -87,24 +87,28 @@ AddressSet read_addresses(Section& section, const std::string& key) {
     return set;
 }
 
-void read_clients(Section& section, const std::string& key, const Config& config, NetworkSet& networks) {
+void read_clients(Section& section, const std::string& key, const Config& config, Conditions& conditions) {
+    auto& networks = conditions.clients;
     const auto& clients = config.submission.policies.clients;
-    const auto named_client = [&](std::string_view name) {
-        return std::ranges::find_if(clients, [&](const auto& each) { return iequals(each.name, trim(name)); });
+    // A removed one counts, since its removal on another server must not make this file invalid.
+    const auto is_managed = [&](std::string_view name) {
+        return config.entries->all().contains({storage::EntryKind::client, submission::client_key(name)});
     };
     auto kind = address_range();
     kind.expected = "the name of a [[client]], or " + kind.expected;
     kind.parse = [&, as_range = kind.parse](const Scalar& value) {
         const auto* text = std::get_if<std::string>(&value);
-        return text != nullptr && named_client(*text) != clients.end() ? std::optional(*text) : as_range(value);
+        return text != nullptr && (clients.named(*text) != nullptr || is_managed(*text)) ? std::optional(*text)
+                                                                                         : as_range(value);
     };
     kind.of_access_key = [](std::string_view written) {
         const auto network = access_network(written);
         return network ? std::vector{network->text()} : std::vector<std::string>();
     };
     section.read_set(key, kind, [&](const std::string& each, bool is_member) {
-        const auto client = named_client(each);
-        for (const auto& network : client != clients.end() ? client->addresses : IpNetwork::covering(each))
+        const auto* client = clients.named(each);
+        if (client == nullptr && is_managed(each)) conditions.managed_clients.push_back(each);
+        for (const auto& network : client != nullptr ? client->addresses : IpNetwork::covering(each))
             networks.add(network, is_member);
     });
     if (section.has(key) && networks.empty()) networks.add({}, false);
@@ -122,7 +126,7 @@ Conditions read_conditions(Section& section, const std::string& prefix, const st
     section.read_some(prefix + "recipient_in", conditions.recipient_groups, address());
     warn_of_unknown(config, section.place_of(prefix + "sender_in"), conditions.sender_groups);
     warn_of_unknown(config, section.place_of(prefix + "recipient_in"), conditions.recipient_groups);
-    read_clients(section, prefix + "client", config, conditions.clients);
+    read_clients(section, prefix + "client", config, conditions);
     read_names(section, prefix + "client_name", conditions.client_names);
     read_names(section, prefix + "login", conditions.logins);
     read_names(section, prefix + "greeting", conditions.greetings);

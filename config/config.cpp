@@ -3,6 +3,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "cluster/common_settings.hpp"
+#include "config/entries.hpp"
 #include "config/parts.hpp"
 #include "storage/queue/bodies.hpp"
 
@@ -14,7 +15,7 @@ constexpr std::string_view section_keys =
     "auth user client rate_limits pickup sendmail health listener tls limits back_pressure milter dns domain callout "
     "store "
     "mailbox group directory connector retry timeouts rewrite rule agent sandbox log tracking undo quarantine ndr "
-    "admin routing organization server group_connector folder_store dkim srs console alerts webhook";
+    "admin routing organization server group_connector folder_store dkim srs console alerts webhook reports";
 
 const std::string top_level_keys =
     "hostname data_dir allow_network_data_dir run_as postmaster threads include aliases_file authserv_id " +
@@ -47,6 +48,21 @@ storage::DataFolder data_folder_in(std::string_view text, const Path& file) {
     return root ? storage::DataFolder{*root} : parse_config(text, file, KeyLoading::skip).folder;
 }
 
+// Commands such as `sendmail` read the configuration as any user, and work without the entries.
+void read_entry_file(Config& config, KeyLoading keys) {
+    config.entry_file = std::make_shared<const storage::EntryFile>(config.folder);
+    config.entries = std::make_shared<const storage::ManagedEntries>();
+    try {
+        config.entries = config.entry_file->read();
+    } catch (const std::system_error& failure) {
+        if (failure.code() != std::errc::permission_denied) throw ConfigError(failure.what());
+        if (std::error_code hidden; keys == KeyLoading::all && exists(config.folder.entries(), hidden))
+            throw ConfigError(failure.what());
+    } catch (const std::runtime_error& failure) {
+        throw ConfigError(failure.what());
+    }
+}
+
 // Copies the settings that several components need, so that none has to read another's.
 void share_settings(Config& config) {
     auto& cluster = config.organization;
@@ -67,6 +83,7 @@ void share_settings(Config& config) {
     config.monitor.shows_subjects = config.tracking.subjects;
     config.monitor.samples_flow = config.console.has_value();
     cluster.folder = config.folder;
+    cluster.entry_file = config.entry_file;
     cluster.delivery = config.delivery;
     cluster.has_folder_store = config.folder_store.has_value();
     for (const auto& connector : config.queues.categorizer.table.connectors)
@@ -89,6 +106,7 @@ Config parse_config(std::string_view text, const Path& file, KeyLoading keys) {
         config.hostname = config.queues.hostname = config.delivery.hostname =
             top.require("hostname", values::host_name());
         config.folder = {top.require("data_dir", values::path(top.folder()))};
+        read_entry_file(config, keys);
         top.read("allow_network_data_dir", config.network_data_dir, values::flag());
         config.run_as = top.find("run_as", values::text()).value_or("");
         top.read("threads", config.threads, values::number(1, 256));
@@ -109,7 +127,8 @@ Config parse_config(std::string_view text, const Path& file, KeyLoading keys) {
         read_organization(top, config, keys);
         read_folder_store(top, config);
         read_monitoring(top, config, keys);
-        auto& [warnings, sources] = top.findings();
+        auto& [warnings, sources, paths] = top.findings();
+        config.named_paths = std::move(paths);
         config.warnings.insert(config.warnings.begin(), warnings.begin(), warnings.end());
         config.sources = std::move(sources);
     });
@@ -126,7 +145,8 @@ Config parse_config(std::string_view text, const Path& file, KeyLoading keys) {
     if (!cluster.other_members().empty()) cluster.common = cluster::common_settings_in(config.described);
     config.queues.agents_fingerprint = fingerprint_of(config.described, "agent");
     share_settings(config);
-    return config;
+    const auto entries = config.entries;
+    return with_entries(std::move(config), entries);
 }
 
 std::vector<std::shared_ptr<net::RenewingTls>> Config::all_tls() const {
@@ -190,6 +210,10 @@ Config load_config(const Path& file, KeyLoading keys) {
 
 storage::DataFolder data_folder_of(const Path& file) {
     return data_folder_in(read_config(file), file);
+}
+
+Path link_to_data(const Path& config_file) {
+    return Path(config_file).replace_extension(".data");
 }
 
 ServerHome ServerHome::in(std::string_view text, const Path& file) {

@@ -21,6 +21,10 @@ struct ConfigError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
+inline constexpr std::string_view default_config_file = "/etc/waypost/waypost.toml";
+// The package's default, and where `sendmail` looks if it cannot read the configuration.
+inline constexpr std::string_view default_data_dir = "/var/lib/waypost";
+
 // The temporary connector that `waypost drain --to` adds.
 inline constexpr std::string_view handover_connector = "Handover";
 
@@ -31,6 +35,16 @@ struct ConsoleSettings {
     std::vector<std::string> names;  // host names that browsers may use, besides `hostname`
     bool uses_tls = false;
     std::shared_ptr<net::RenewingTls> certificate;
+
+    receive::AuthSettings logins;  // with a directory if people may sign in with their accounts
+    std::vector<std::string> operators, helpdesk, viewers;  // the DNs of groups
+    Duration session = 8h;
+};
+
+struct ReportSettings {
+    std::vector<Address> mail;  // who gets the monthly report
+    Address from;
+    Duration silent_after = std::chrono::days(14);
 };
 
 struct Config {
@@ -54,7 +68,8 @@ struct Config {
     storage::TrackingSettings tracking;
     Duration clients_keep = std::chrono::days(90);
     Duration audit_keep = std::chrono::days(365);
-    std::optional<gid_t> admin_group;
+    std::optional<gid_t> admin_group, viewer_group;
+    ReportSettings reports;
     std::optional<ConsoleSettings> console;
     std::map<std::string, Time> secrets_expire;  // each connector's `secret_expires`
 
@@ -62,6 +77,15 @@ struct Config {
     std::vector<std::string> warnings;
     std::vector<SourceFile> sources;
     std::vector<std::string> changed_files() const;  // since they were read
+
+    std::set<Path> named_paths;  // every file and folder that a key names
+
+    // The managed entries are laid over the file's settings; see config/entries.hpp.
+    std::shared_ptr<const storage::EntryFile> entry_file;
+    std::shared_ptr<const storage::ManagedEntries> entries;
+    std::shared_ptr<const Config> without_entries;            // null if none of them is a setting
+    std::map<storage::EntryKey, std::string> entry_problems;  // why an entry is not in force
+    std::multimap<storage::EntryKey, std::string> entry_warnings;
 
     std::vector<std::shared_ptr<net::RenewingTls>> all_tls() const;
 
@@ -87,6 +111,9 @@ std::vector<std::string> check_reload(const Config& old, const Config& next);
 
 // Finds `data_dir` even in an invalid file, so that commands can still reach the server after a bad edit.
 storage::DataFolder data_folder_of(const Path& file);
+
+// Users who cannot read the configuration find the data folder by a symbolic link beside the configuration file.
+Path link_to_data(const Path& config_file);
 
 // The settings that root needs before it opens any other file. These too are found even in an invalid file.
 struct ServerHome {

@@ -104,6 +104,10 @@ void read_aliases(Section& top, Config& config, Directory& directory) {
 
 }  // namespace
 
+void add_mailbox(Section& section, Config& config, Directory& directory) {
+    add_entry(section, config, directory, read_mailbox(section, config));
+}
+
 void read_directory(Section& top, Config& config, KeyLoading keys) {
     const auto directory = std::make_shared<Directory>();
     directory->hostname = config.hostname;
@@ -113,7 +117,7 @@ void read_directory(Section& top, Config& config, KeyLoading keys) {
     top.table("callout", "timeout cache negative_cache keep tls ca_file sender",
               [&](Section& section) { read_callout(section, config, keys); });
     top.each("mailbox", "address store aliases forward_to keep_copy",
-             [&](Section& section) { add_entry(section, config, *directory, read_mailbox(section, config)); });
+             [&](Section& section) { add_mailbox(section, config, *directory); });
     top.each("group", "address members aliases senders trusted_only", [&](Section& section) {
         DirectoryEntry group{.address = section.require("address", address()), .is_group = true};
         section.read_list("members", group.targets, address());

@@ -3,6 +3,7 @@
 
 #include "config/config.hpp"
 #include "config/section.hpp"
+#include "lib/mail/charset.hpp"
 
 namespace waypost::config {
 
@@ -19,6 +20,16 @@ public:
     ListFile(const Section& section, std::string_view key, Path path) : path_(std::move(path)) {
         section.load(key, [&] { text_ = read_text_file(path_); });
         section.findings().sources.emplace_back(path_, text_);
+    }
+
+    struct Export {};  // a file as Excel or PowerShell saves it
+    ListFile(Section& section, std::string_view key, Export /*tag*/)
+        : path_(section.require(key, values::path(section.folder()))) {
+        std::string bytes;
+        section.load(key, [&] { bytes = read_file(path_); });
+        section.findings().sources.emplace_back(path_, bytes);
+        text_ = saved_text_to_utf8(bytes);
+        if (text_.find('\0') != std::string::npos) section.fail(key, "is not text; save it as CSV");
     }
 
     const Path& path() const { return path_; }

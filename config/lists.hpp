@@ -23,7 +23,7 @@ struct AliasesFile {
 // Reads a file in the format of /etc/aliases, and adds each alias to `directory` at the directory's `hostname`.
 AliasesFile read_aliases_file(Section& section, std::string_view key, categorizer::Directory& directory);
 
-// Reads a file with one address per line. Returns their mailbox keys.
+// Reads the addresses in a list, a Postfix table or a spreadsheet's export. Returns their mailbox keys.
 std::unordered_set<std::string> read_recipients_file(Section& section, std::string_view key);
 
 }  // namespace waypost::config

@@ -1,8 +1,36 @@
-// Reads [console], [alerts] and [[webhook]].
+// Reads [console], [reports], [alerts] and [[webhook]].
 #include "config/parts.hpp"
 
 namespace waypost::config {
 namespace {
+
+void read_sign_in(Section& section, const Config& config, ConsoleSettings& console) {
+    read_directory_login(section, config, console.logins);
+    if (!console.logins.directory)
+        return section.refuse("operators helpdesk viewers session", "has no effect without `directory`");
+    const auto group = from_text<std::string>(
+        "a group's whole DN, such as \"CN=Mail Admins,OU=Groups,DC=example,DC=com\"",
+        [](std::string_view dn) {
+            return dn.find('=') != std::string_view::npos ? std::optional(std::string(trim(dn))) : std::nullopt;
+        },
+        std::identity{});
+    section.read_some("operators", console.operators, group);
+    section.read_some("helpdesk", console.helpdesk, group);
+    section.read_some("viewers", console.viewers, group);
+    if (console.operators.empty() && console.helpdesk.empty() && console.viewers.empty())
+        section.fail("directory", "lets nobody in without a group in operators, helpdesk or viewers");
+    section.read("session", console.session, duration(1s));
+}
+
+void read_reports(Section& section, Config& config) {
+    auto& reports = config.reports;
+    section.read_list("mail", reports.mail, address());
+    warn_of_unknown(config, section.place_of("mail"), reports.mail);
+    reports.from =
+        config.monitor.alerts.enabled ? config.monitor.alerts.from : *Address::of("postmaster", config.hostname);
+    if (!reports.mail.empty()) section.read("from", reports.from, address());
+    section.read("silent_after", reports.silent_after, duration());
+}
 
 void read_console(Section& section, Config& config, KeyLoading keys) {
     ConsoleSettings& console = config.console.emplace();
@@ -11,6 +39,7 @@ void read_console(Section& section, Config& config, KeyLoading keys) {
     if (std::ranges::count(config.receive.listeners, console.address, &receive::ListenerConfig::address) > 0 ||
         config.health == console.address)
         section.fail("address", "is already that of a listener or of [health]");
+    read_sign_in(section, config, console);
     const bool has_own = section.has("certificate") || section.has("key");
     console.uses_tls = has_own || !Ip::parse(console.address.host)->is_loopback();
     if (has_own) {
@@ -57,7 +86,9 @@ void read_alerts(Section& section, Config& config) {
 
 void read_monitoring(Section& top, Config& config, KeyLoading keys) {
     if (top.has("console"))
-        top.table("console", "address names certificate key key_password key_password_file",
+        top.table("console",
+                  "address names certificate key key_password key_password_file directory filter domain operators "
+                  "helpdesk viewers session",
                   [&](Section& section) { read_console(section, config, keys); });
     TakenNames names;
     top.each("webhook", "name url secret secret_file events ca_file timeout",
@@ -70,6 +101,7 @@ void read_monitoring(Section& top, Config& config, KeyLoading keys) {
             "alerts",
             "mail from command ignore interval delay queue_length queue_age agent_time suspension_age expiry_warning",
             [&](Section& section) { read_alerts(section, config); });
+    top.table("reports", "mail from silent_after", [&](Section& section) { read_reports(section, config); });
 }
 
 }  // namespace waypost::config

@@ -34,16 +34,21 @@ void read_log(Section& section, Config& config) {
     });
 }
 
-void read_admin(Section& section, Config& config) {
-    section.read("audit_keep", config.audit_keep, duration());
-    const auto wanted = section.find("group", text());
-    if (!wanted) return;
+std::optional<gid_t> read_unix_group(Section& section, std::string_view key) {
+    const auto wanted = section.find(key, text());
+    if (!wanted) return std::nullopt;
     group entry{}, *found = nullptr;
     std::vector<char> members(1_MB);
     ::getgrnam_r(wanted->c_str(), &entry, members.data(), members.size(), &found);
     if (found == nullptr)
-        section.fail("group", fmt::format("names \"{}\", but this machine has no such group", printable(*wanted)));
-    config.admin_group = found->gr_gid;
+        section.fail(key, fmt::format("names \"{}\", but this machine has no such group", printable(*wanted)));
+    return found->gr_gid;
+}
+
+void read_admin(Section& section, Config& config) {
+    section.read("audit_keep", config.audit_keep, duration());
+    config.admin_group = read_unix_group(section, "group");
+    config.viewer_group = read_unix_group(section, "viewer_group");
 }
 
 }  // namespace
@@ -86,7 +91,7 @@ void read_operations(Section& top, Config& config) {
         config.health = section.find("address", ip_and_port(std::nullopt));
         section.read("stall_time", config.queues.stall_time, duration());
     });
-    top.table("admin", "group audit_keep", [&](Section& section) { read_admin(section, config); });
+    top.table("admin", "group viewer_group audit_keep", [&](Section& section) { read_admin(section, config); });
 }
 
 }  // namespace waypost::config

@@ -25,7 +25,27 @@ void read_organization(Section& top, Config& config, KeyLoading keys);  // link 
 void read_folder_store(Section& top, Config& config);
 void read_monitoring(Section& top, Config& config, KeyLoading keys);  // the console, alerts and webhooks
 
+// The readers of single entries, for managed ones too.
+submission::NamedClient read_client(Section& section, Config& config);
+void read_policy(Section& section, Config& config, submission::SenderPolicy& policy);
+void add_mailbox(Section& section, Config& config, categorizer::Directory& directory);
+
+// Two clients cannot have the same address or range at the same listeners.
+class TakenAddresses {
+public:
+    struct Clash {
+        std::string range, owner;
+    };
+    std::optional<Clash> take(const submission::NamedClient& client);  // takes none if there is a clash
+
+private:
+    using Key = std::tuple<IpNetwork, IpNetwork, std::set<std::string>>;
+    std::map<Key, std::string> owners_;
+};
+
 // Helpers that several readers share.
+
+void read_directory_login(Section& section, const Config& config, receive::AuthSettings& auth);
 
 // Warns of each target that is in a local domain but is no mailbox, alias or group.
 void warn_of_unknown(Config& config, std::string_view source, const std::vector<Address>& targets);

@@ -39,6 +39,7 @@ void read_tls(Section& section, receive::ListenerConfig& listener, bool has_cert
 void read_auth(Section& section, receive::ListenerConfig& listener, bool has_logins) {
     listener.auth = has_logins ? ListenerAuth::optional : ListenerAuth::none;
     section.read("auth", listener.auth, word<ListenerAuth>());
+    listener.awaits_logins = !has_logins && !section.has("auth");
     section.read("auth_without_tls", listener.auth_without_tls, flag());
     if (!has_logins && (listener.auth != ListenerAuth::none || listener.auth_without_tls))
         section.fail(listener.auth_without_tls ? "auth_without_tls" : "auth", "needs users under [auth]");
@@ -101,10 +102,7 @@ void read_receiving(Section& top, Config& config, KeyLoading keys) {
     if (config.receive.listeners.empty())
         top.fail("listener", "is missing; add a [[listener]] with a name and an address");
     for (const auto& listener : config.receive.listeners) config.delivery.listeners.push_back(listener.address);
-    const auto takes_logins = [](const receive::ListenerConfig& listener) {
-        return listener.auth != ListenerAuth::none && (listener.tls != ListenerTls::none || listener.auth_without_tls);
-    };
-    if (top.has("auth") && std::ranges::none_of(config.receive.listeners, takes_logins))
+    if (top.has("auth") && std::ranges::none_of(config.receive.listeners, &receive::ListenerConfig::takes_logins))
         config.warnings.push_back(top.place_of("auth") + " has no effect, since a login needs a listener with TLS");
 
     top.table("sendmail", "users not_users", [&users = config.receive.sendmail_users](Section& section) {

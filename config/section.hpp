@@ -5,6 +5,8 @@
 #include <boost/json/array.hpp>
 #include <boost/json/object.hpp>
 
+#include <set>
+
 #include "config/source_file.hpp"
 #include "config/values.hpp"
 
@@ -29,6 +31,7 @@ public:
     struct Findings {  // of the whole document so far
         std::vector<std::string> warnings;
         std::vector<SourceFile> sources;
+        std::set<Path> paths;
     };
     Findings& findings() const;
 
@@ -121,6 +124,7 @@ private:
         const auto remark = kind.remark ? kind.remark(item.value) : "";
         if (!value) reject(key, item, kind.expected, remark);
         if (!remark.empty()) warn(key, item, remark);
+        if constexpr (std::is_same_v<T, Path>) findings().paths.insert(*value);
         return std::move(*value);
     }
 

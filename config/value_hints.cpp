@@ -29,9 +29,7 @@ std::string network_hint(const Scalar& value) {
     const auto* written = std::get_if<std::string>(&value);
     const auto text = written != nullptr ? trim(*written) : "";
     if (const auto network = IpNetwork::parse(text)) {
-        Ip start = network->base;
-        for (unsigned bit = network->bits; bit < 128; ++bit)
-            start.bytes.at(bit / 8) &= static_cast<unsigned char>(~(0x80U >> (bit % 8)));
+        const Ip start = network->masked().base;
         if (start == network->base || network->base.is_loopback()) return {};
         return fmt::format("{} means all of {}; for the one address, write \"{}\"", text,
                            IpNetwork{start, network->bits}.text(), network->base.text());

@@ -13,7 +13,7 @@ paths:
     get:
       operationId: get_status
       summary: Whether mail is flowing, and each problem
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -25,7 +25,7 @@ paths:
     get:
       operationId: get_metrics
       summary: Metrics in the text format of Prometheus; also at /metrics
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -35,7 +35,7 @@ paths:
     get:
       operationId: get_flow
       summary: Rates per second, queue depth and delays in seconds, over a window of 1m to 24h
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: window, in: query, schema: {type: string}}
@@ -49,7 +49,7 @@ paths:
     get:
       operationId: get_alerts
       summary: The alerts that are on
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -61,7 +61,7 @@ paths:
     get:
       operationId: get_fields
       summary: The fields that filters can name
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -83,7 +83,7 @@ paths:
     get:
       operationId: get_filter
       summary: The filter for messages or events that a pasted text stands for
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: text, in: query, required: true, schema: {type: string}}
@@ -96,11 +96,13 @@ paths:
   /count:
     get:
       operationId: get_count
-      summary: How many messages, queues or clients match
-      x-roles: [viewer, operator]
+      summary: How many rows of a list match
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
-      - {name: of, in: query, required: true, schema: {enum: [messages, queues, clients]}}
+      - {name: of, in: query, required: true, schema: {enum: [messages, queues, clients, devices, logins, aliases]}}
+      - {name: text, in: query, schema: {type: string}}
+      - {name: only, in: query, schema: {type: string}}
       - {$ref: '#/components/parameters/filter'}
       - {name: queue, in: query, schema: {type: string}}
       responses:
@@ -112,7 +114,7 @@ paths:
     get:
       operationId: get_caller
       summary: Who is calling, and where
-      x-roles: [viewer, operator, sender]
+      x-roles: [viewer, helpdesk, operator, sender]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -122,9 +124,11 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [user, role, hostname, server, servers, tracking, time]
+                required: [user, role, hostname, server, servers, tracking, has_domains, today, time]
                 additionalProperties: false
                 properties:
+                  has_domains: {type: boolean}
+                  today: {type: string, format: date}
                   user: {type: string}
                   role: {type: [string, 'null']}
                   hostname: {type: string}
@@ -137,7 +141,7 @@ paths:
     get:
       operationId: get_routes
       summary: These routes, with their arguments and roles
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -150,7 +154,7 @@ paths:
     get:
       operationId: get_queues
       summary: List queues
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {$ref: '#/components/parameters/filter'}
@@ -165,7 +169,7 @@ paths:
     get:
       operationId: get_queues_by_id
       summary: One queue, with its jobs
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: id, in: path, required: true, schema: {type: string}}
@@ -178,7 +182,7 @@ paths:
     get:
       operationId: get_digest
       summary: Queued mail, counted by a field
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: by, in: query, schema: {type: string}}
@@ -194,7 +198,7 @@ paths:
     get:
       operationId: get_messages
       summary: List messages, once for each queue that they are in
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {$ref: '#/components/parameters/filter'}
@@ -240,7 +244,7 @@ paths:
     get:
       operationId: get_messages_by_id
       summary: One message, in each of its queues
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: id, in: path, required: true, schema: {type: string}}
@@ -253,7 +257,7 @@ paths:
     get:
       operationId: get_headers
       summary: A queued or kept message's headers, decoded
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: id, in: query, required: true, schema: {type: string}}
@@ -706,7 +710,7 @@ paths:
     get:
       operationId: get_events
       summary: Search tracking
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {$ref: '#/components/parameters/filter'}
@@ -738,7 +742,7 @@ paths:
     get:
       operationId: get_audit
       summary: Search the audit log
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {$ref: '#/components/parameters/filter'}
@@ -754,7 +758,7 @@ paths:
     get:
       operationId: get_clients
       summary: List clients
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {$ref: '#/components/parameters/filter'}
@@ -769,7 +773,7 @@ paths:
     get:
       operationId: get_why
       summary: Why mail is where it is
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: text, in: query, required: true, schema: {type: string}}
@@ -798,7 +802,7 @@ paths:
     get:
       operationId: get_route
       summary: Where an address would go
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: address, in: query, required: true, schema: {type: string}}
@@ -842,7 +846,7 @@ paths:
     get:
       operationId: get_topology
       summary: Routing groups and link state
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -900,7 +904,7 @@ paths:
     get:
       operationId: get_dns
       summary: The way to a domain's mail hosts
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: domain, in: query, required: true, schema: {type: string}}
@@ -967,11 +971,348 @@ paths:
                 additionalProperties: false
                 properties: {file: {type: string}, warnings: {type: array, items: {type: string}}}
         default: {$ref: '#/components/responses/Error'}
+  /devices:
+    get:
+      operationId: get_devices
+      summary: List the devices, managed or not
+      x-roles: [viewer, helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {$ref: '#/components/parameters/filter'}
+      - {$ref: '#/components/parameters/sort'}
+      - {$ref: '#/components/parameters/limit'}
+      - {name: text, in: query, schema: {type: string}}
+      - {name: only, in: query, schema: {enum: [unseen, silent, without_tls]}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Device'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: post_devices
+      summary: Add a managed named client
+      x-roles: [helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, addresses]
+              properties:
+                name: {type: string}
+                dry_run: {type: boolean}
+                addresses: {type: [string, array, 'null'], items: {type: string}}
+                description: {type: [string, 'null']}
+                owner: {type: [string, 'null']}
+                recipients: {enum: [any, internal, null]}
+                senders: {type: [string, array, 'null'], items: {type: string}}
+                message_size: {type: [string, 'null']}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: delete_devices
+      summary: Remove a managed named client
+      x-roles: [helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {name: name, in: query, required: true, schema: {type: string}}
+      - {name: version, in: query, schema: {type: string}}
+      - {name: dry_run, in: query, schema: {type: boolean}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /devices/set:
+    post:
+      operationId: post_devices_set
+      summary: Change the given fields of a managed named client
+      x-roles: [helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string}
+                version: {type: string}
+                rename: {type: string}
+                dry_run: {type: boolean}
+                addresses: {type: [string, array, 'null'], items: {type: string}}
+                description: {type: [string, 'null']}
+                owner: {type: [string, 'null']}
+                recipients: {enum: [any, internal, null]}
+                senders: {type: [string, array, 'null'], items: {type: string}}
+                message_size: {type: [string, 'null']}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /logins:
+    get:
+      operationId: get_logins
+      summary: List the logins, managed or not
+      x-roles: [viewer, helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {$ref: '#/components/parameters/filter'}
+      - {$ref: '#/components/parameters/sort'}
+      - {$ref: '#/components/parameters/limit'}
+      - {name: text, in: query, schema: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Login'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: post_logins
+      summary: Add a managed login
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, password]
+              properties:
+                name: {type: string}
+                dry_run: {type: boolean}
+                password: {type: [string, 'null']}
+                recipients: {enum: [any, internal, null]}
+                senders: {type: [string, array, 'null'], items: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: delete_logins
+      summary: Remove a managed login
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {name: name, in: query, required: true, schema: {type: string}}
+      - {name: version, in: query, schema: {type: string}}
+      - {name: dry_run, in: query, schema: {type: boolean}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /logins/set:
+    post:
+      operationId: post_logins_set
+      summary: Change the given fields of a managed login
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string}
+                version: {type: string}
+                rename: {type: string}
+                dry_run: {type: boolean}
+                password: {type: [string, 'null']}
+                recipients: {enum: [any, internal, null]}
+                senders: {type: [string, array, 'null'], items: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /aliases:
+    get:
+      operationId: get_aliases
+      summary: List the aliases, managed or not
+      x-roles: [viewer, helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {$ref: '#/components/parameters/filter'}
+      - {$ref: '#/components/parameters/sort'}
+      - {$ref: '#/components/parameters/limit'}
+      - {name: text, in: query, schema: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Alias'}}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: post_aliases
+      summary: Add a managed alias
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name, forward_to]
+              properties:
+                name: {type: string}
+                dry_run: {type: boolean}
+                forward_to: {type: [string, array, 'null'], items: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: delete_aliases
+      summary: Remove a managed alias
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {name: name, in: query, required: true, schema: {type: string}}
+      - {name: version, in: query, schema: {type: string}}
+      - {name: dry_run, in: query, schema: {type: boolean}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /aliases/set:
+    post:
+      operationId: post_aliases_set
+      summary: Change the given fields of a managed alias
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [name]
+              properties:
+                name: {type: string}
+                version: {type: string}
+                rename: {type: string}
+                dry_run: {type: boolean}
+                forward_to: {type: [string, array, 'null'], items: {type: string}}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /devices/import:
+    post:
+      operationId: post_devices_import
+      summary: Add or change all devices of a list, or none
+      x-roles: [helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [file]
+              properties:
+                file: {type: string, contentEncoding: base64}
+                recipients: {enum: [any, internal, null]}
+                version: {type: string}
+                dry_run: {type: boolean}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /changes:
+    get:
+      operationId: get_changes
+      summary: List the changes that can be undone
+      x-roles: [viewer, helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {$ref: '#/components/parameters/limit'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Change'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /changes/undo:
+    post:
+      operationId: post_changes_undo
+      summary: Take a change back
+      x-roles: [helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [change]
+              properties:
+                change: {type: string}
+                dry_run: {type: boolean}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /config/export:
+    post:
+      operationId: post_config_export
+      summary: The managed entries as TOML
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {$ref: '#/components/schemas/Export'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /doctor:
+    get:
+      operationId: get_doctor
+      summary: Check the configuration in force
+      x-roles: [operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/DoctorFinding'}}}}
+        default: {$ref: '#/components/responses/Error'}
+  /report:
+    get:
+      operationId: get_report
+      summary: The totals of a period
+      x-roles: [viewer, helpdesk, operator]
+      parameters:
+      - {$ref: '#/components/parameters/server'}
+      - {name: by, in: query, schema: {enum: [client, login, sender, domain, connector, day]}}
+      - {name: since, in: query, schema: {type: string}}
+      - {name: until, in: query, schema: {type: string}}
+      - {$ref: '#/components/parameters/limit'}
+      responses:
+        '200':
+          description: Done
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Totals'}}}}
+        default: {$ref: '#/components/responses/Error'}
   /blocks:
     get:
       operationId: get_blocks
       summary: List blocks
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -995,13 +1336,7 @@ paths:
       responses:
         '200':
           description: Done
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [target, kind, count]
-                additionalProperties: false
-                properties: {target: {type: string}, kind: {enum: [client, login]}, count: {type: integer}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
         default: {$ref: '#/components/responses/Error'}
     delete:
       operationId: delete_blocks
@@ -1013,13 +1348,7 @@ paths:
       responses:
         '200':
           description: Done
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [target]
-                additionalProperties: false
-                properties: {target: {type: string}}
+          content: {application/json: {schema: {$ref: '#/components/schemas/Changed'}}}
         default: {$ref: '#/components/responses/Error'}
   /drain:
     post:
@@ -1065,7 +1394,7 @@ paths:
     get:
       operationId: get_log_levels
       summary: List log levels
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -1097,7 +1426,7 @@ paths:
     get:
       operationId: get_folders
       summary: List public folders
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       responses:
@@ -1109,7 +1438,7 @@ paths:
     get:
       operationId: get_folders_show
       summary: One folder
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: path, in: query, required: true, schema: {type: string}}
@@ -1272,7 +1601,7 @@ paths:
     get:
       operationId: get_folders_status
       summary: What each replica lacks
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: path, in: query, schema: {type: string}}
@@ -1303,7 +1632,7 @@ paths:
     get:
       operationId: get_folders_item_list
       summary: List items
-      x-roles: [viewer, operator]
+      x-roles: [viewer, helpdesk, operator]
       parameters:
       - {$ref: '#/components/parameters/server'}
       - {name: path, in: query, required: true, schema: {type: string}}
@@ -1620,6 +1949,113 @@ components:
         action: {type: string}
         detail: {type: [string, 'null']}
         result: {type: string}
+    Device:
+      type: object
+      required: [name, description, owner, addresses, recipients, senders, message_size, state, last_sent, tls, source,
+        version, changed, changed_by, problem]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        description: {type: [string, 'null']}
+        owner: {type: [string, 'null']}
+        addresses: {type: array, items: {type: string}}
+        recipients: {type: string}
+        senders: {type: array, items: {type: string}}
+        message_size: {type: [string, 'null']}
+        state: {enum: [active, silent, unseen, unknown]}
+        last_sent: {type: [string, 'null'], format: date-time}
+        tls: {enum: ['yes', 'no', null]}
+        source: {enum: [managed, file]}
+        version: {type: [string, 'null']}
+        changed: {type: [string, 'null'], format: date-time}
+        changed_by: {type: [string, 'null']}
+        problem: {type: [string, 'null'], description: Why it is not in force}
+    Login:
+      type: object
+      required: [name, recipients, senders, source, version, changed, changed_by, problem]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        recipients: {type: [string, 'null']}
+        senders: {type: array, items: {type: string}}
+        source: {enum: [managed, file]}
+        version: {type: [string, 'null']}
+        changed: {type: [string, 'null'], format: date-time}
+        changed_by: {type: [string, 'null']}
+        problem: {type: [string, 'null'], description: Why it is not in force}
+    Alias:
+      type: object
+      required: [name, forward_to, source, version, changed, changed_by, problem]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        forward_to: {type: array, items: {type: string}}
+        source: {enum: [managed, file]}
+        version: {type: [string, 'null']}
+        changed: {type: [string, 'null'], format: date-time}
+        changed_by: {type: [string, 'null']}
+        problem: {type: [string, 'null'], description: Why it is not in force}
+    Change:
+      type: object
+      required: [change, time, user, kind, entry_count, summary]
+      additionalProperties: false
+      properties:
+        change: {type: string}
+        time: {type: [string, 'null'], format: date-time}
+        user: {type: string}
+        kind: {type: string}
+        entry_count: {type: integer}
+        summary: {type: string}
+    Changed:
+      type: object
+      additionalProperties: false
+      properties:
+        change: {type: [string, 'null'], description: For changes/undo}
+        version: {type: string, description: Of all devices before the change; for devices/import}
+        entries: {type: array, items: {type: object, required: [kind, name, action, detail]}}
+        warnings: {type: array, items: {type: string}}
+        pending_servers: {type: array, items: {type: string}}
+        unchanged_count: {type: integer}
+        target: {type: string}
+        kind: {enum: [client, login]}
+        count: {type: integer}
+    Export:
+      type: object
+      required: [toml]
+      additionalProperties: false
+      properties:
+        toml: {type: string}
+    DoctorFinding:
+      type: object
+      required: [check, verdict, detail]
+      additionalProperties: false
+      properties:
+        check: {type: string}
+        verdict: {enum: [ok, warning, failed]}
+        detail: {type: string}
+    Totals:
+      type: object
+      required: [message_count, recipient_count, size, refusal_count, failure_count, delivered_count, without_tls_count,
+        mean_delay, longest_delay, last_sent, last_without_tls]
+      additionalProperties: false
+      properties:
+        client: {type: string}
+        login: {type: string}
+        sender: {type: string}
+        domain: {type: string}
+        connector: {type: string}
+        day: {type: string}
+        message_count: {type: integer}
+        recipient_count: {type: integer}
+        size: {type: integer}
+        refusal_count: {type: integer}
+        failure_count: {type: integer}
+        delivered_count: {type: integer}
+        without_tls_count: {type: integer}
+        mean_delay: {type: [number, 'null'], description: In seconds}
+        longest_delay: {type: [number, 'null'], description: In seconds}
+        last_sent: {type: [string, 'null'], format: date-time}
+        last_without_tls: {type: [string, 'null'], format: date-time}
     Client:
       type: object
       required: [client_ip, user, name, kind, listener, greeting, tls, first_seen, last_seen, message_count, recipient_count,
@@ -1640,6 +2076,7 @@ components:
         size: {type: integer}
         refusal_count: {type: integer}
         last_refusal: {type: [string, 'null']}
+        device: {type: [string, 'null'], description: The named client that has the address now}
         senders: {type: array, items: {type: string}}
     Finding:
       type: object

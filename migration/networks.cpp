@@ -1,7 +1,6 @@
 #include "migration/networks.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "lib/base/text.hpp"
 
@@ -34,11 +33,6 @@ void add_remainder(const IpNetwork& network, const Networks& removed, Networks& 
     add_remainder(half, removed, result);
 }
 
-IpNetwork masked(IpNetwork network) {
-    for (unsigned bit = network.bits; bit < 128; ++bit) network.base.bytes.at(bit / 8) &= ~(0x80U >> (bit % 8));
-    return network;
-}
-
 }  // namespace
 
 Networks parse_networks(std::string_view text) {
@@ -46,14 +40,10 @@ Networks parse_networks(std::string_view text) {
     const auto mask =
         end == std::string_view::npos ? std::nullopt : Ip::parse(trim(split_once(text.substr(end + 1), ')').first));
     const auto base = Ip::parse(trim(text.substr(0, end)));
-    if (mask && base && mask->is_v4() && base->is_v4()) {
-        std::uint32_t bits = 0;
-        for (std::size_t i = 12; i < 16; ++i) bits = (bits << 8U) | mask->bytes.at(i);
-        if (std::countl_one(bits) != std::popcount(bits)) return {};
-        return {masked({*base, v4_bits + static_cast<unsigned>(std::popcount(bits))})};
-    }
+    if (const auto network = mask && base ? IpNetwork::with_mask(*base, *mask) : std::nullopt)
+        return {network->masked()};
     auto networks = IpNetwork::covering(trim(text));
-    std::ranges::transform(networks, networks.begin(), masked);
+    std::ranges::transform(networks, networks.begin(), &IpNetwork::masked);
     return networks;
 }
 

@@ -50,6 +50,7 @@ OfflinePolicy::OfflinePolicy(const config::Config& config) : config_(config), ca
         if (!needs_greeting(rule)) rules_without_greeting_.push_back(&rule);
     }
     if (!config.receive.auth.users_file.empty()) logins_ = read_users(config.receive.auth.users_file);
+    if (const auto& managed = config.receive.auth.managed_logins) logins_.insert(managed->begin(), managed->end());
     for (const auto& milter : config.submission.milters) skipped_.push_back(milter.label());
     for (const auto& listener : config.receive.listeners)
         if (!listener.enforce.empty() || !listener.block_lists.empty() || listener.greeting_delay > 0ms)

@@ -65,6 +65,7 @@ void write_line(const Event& event) {
 
 void EventRouter::record(Event event) {
     counts_.with([&](MailCounters& counts) { counts.add(event); });
+    totals_.add(event);
     if (event.kind == EventKind::reject && !should_record_refusal(event)) return;
     if (event.kind == EventKind::send || event.kind == EventKind::deliver) last_delivery_ = event.time;
     notify_(event);

@@ -1,17 +1,18 @@
-// Passes each mail event to the counters, webhooks, log and tracking. Thread-safe. Refusals are all counted, but are
-// otherwise limited per minute: a flood must neither fill the disk nor hide another client's first refusal.
+// Passes each mail event to the counters, totals, webhooks, log and tracking. Thread-safe. Refusals are all counted,
+// but are otherwise limited per minute: a flood must neither fill the disk nor hide another client's first refusal.
 #pragma once
 
 #include "lib/base/snapshot.hpp"
 #include "monitor/counters.hpp"
+#include "storage/tracking/totals.hpp"
 #include "storage/tracking/tracker.hpp"
 
 namespace waypost::monitor {
 
 class EventRouter {
 public:
-    EventRouter(storage::Tracker& tracker, std::function<void(const Event&)> notify)
-        : tracker_(tracker), notify_(std::move(notify)) {}
+    EventRouter(storage::Tracker& tracker, storage::DailyTotals& totals, std::function<void(const Event&)> notify)
+        : tracker_(tracker), totals_(totals), notify_(std::move(notify)) {}
 
     void record(Event event);
 
@@ -24,6 +25,7 @@ private:
     bool should_record_refusal(const Event& event);
 
     storage::Tracker& tracker_;
+    storage::DailyTotals& totals_;
     std::function<void(const Event&)> notify_;
     std::atomic<Time> last_delivery_{};
     Synchronized<MailCounters> counts_;

@@ -6,7 +6,6 @@
 #include "lib/http/web_client.hpp"
 #include "lib/model/ids.hpp"
 #include "lib/net/child_process.hpp"
-#include "receive/text_message.hpp"
 
 namespace waypost::monitor {
 namespace {
@@ -70,7 +69,6 @@ Result<Done> run_command(const Settings& settings, const std::string& body) {
     }
 }
 
-// The mail requests no DSN and skips the agents, since either may be the subject of the alert.
 Result<Done> send_mail(const Settings& settings, receive::LocalSubmitter& submitter, const std::string& body) {
     const auto value = JsonFields::parse(body);
     const JsonFields notice(value);
@@ -83,19 +81,25 @@ Result<Done> send_mail(const Settings& settings, receive::LocalSubmitter& submit
                     ended ? "This is no longer so:\n\n" : "", notice.text("text"), notice.text("since"),
                     ended ? " and ended at " + notice.text("time") : "", settings.hostname),
         "Auto-Submitted: auto-generated\r\n"};
+    return send_own_mail(settings, submitter, mail_text, Priority::high);
+}
+
+}  // namespace
+
+// The mail requests no DSN and skips the agents, since either may be the subject of an alert.
+Result<Done> send_own_mail(const Settings& settings, receive::LocalSubmitter& submitter,
+                           const receive::TextMessage& mail_text, Priority priority) {
     const auto content = mail_text.content();
     const auto sender = '<' + mail_text.from.text() + '>';
     auto mail = receive::MailFileParser{settings.hostname, settings.limits}.dropped(
         {.sender = sender, .recipients_in_headers = true, .notify = "never", .content = content}, "");
     if (!mail) return mail.error();
     mail->solution.message.source = Source::alert;
-    mail->solution.message.priority = Priority::high;
+    mail->solution.message.priority = priority;
     mail->solution.screened = true;
     const auto queued = submitter.submit(std::move(*mail));
     return queued ? Result<Done>(Done{}) : Error{queued.error().text};
 }
-
-}  // namespace
 
 Outbox::Targets targets_of(const std::shared_ptr<const Settings>& settings, receive::LocalSubmitter& submitter) {
     Outbox::Targets targets;

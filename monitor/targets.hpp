@@ -4,6 +4,7 @@
 #include "monitor/alerts.hpp"
 #include "monitor/outbox.hpp"
 #include "receive/local_submitter.hpp"
+#include "receive/text_message.hpp"
 
 namespace waypost::monitor {
 
@@ -12,5 +13,8 @@ Outbox::Targets targets_of(const std::shared_ptr<const Settings>& settings, rece
 // Both turn their argument into JSON, listed under each target that subscribes to that kind of event.
 OutboxFile::Bodies bodies_for(const Settings& settings, const Event& event);
 OutboxFile::Bodies bodies_for(const Settings& settings, std::span<const AlertTracker::Notice> notices, Time now);
+
+Result<Done> send_own_mail(const Settings& settings, receive::LocalSubmitter& submitter,
+                           const receive::TextMessage& mail_text, Priority priority);
 
 }  // namespace waypost::monitor

@@ -288,7 +288,7 @@ void Transitions::retain(const CacheEntry& entry, std::vector<Recipient> recipie
 
 void Transitions::record_outcomes(EventKind kind, const Solution& solution, std::span<const Recipient> recipients,
                                   std::string_view tls) const {
-    while (!recipients.empty()) {
+    for (bool continues = false; !recipients.empty(); continues = true) {
         const Outcome& outcome = recipients.front().last;
         const auto run_end = std::ranges::find_if(recipients, [&](auto& other) { return other.last != outcome; });
         const bool own_failure = kind == EventKind::fail && outcome.host.empty();
@@ -297,6 +297,7 @@ void Transitions::record_outcomes(EventKind kind, const Solution& solution, std:
                                 own_failure ? outcome.status.enhanced + " " + outcome.text() : outcome.text()},
                                solution.queue, context_.now());
         event.tls = tls;
+        event.continues = continues;
         context_.on_event(std::move(event));
         recipients = {run_end, recipients.end()};
     }

@@ -8,7 +8,7 @@ smtp::SessionSettings ClientPolicy::identify(const submission::Settings& setting
     listener_ = &listener;
     auto& sender = limits_.emplace(settings, limiter_);
     auto limits = settings.limits;
-    named_ = unknown_ || listener.for_peers ? nullptr : policies.client_at(ip_, listener.name);
+    named_ = unknown_ || listener.for_peers ? nullptr : policies.clients.at(ip_, listener.name);
     trusted_ = listener.for_peers || logged_in || named_ != nullptr || (!unknown_ && listener.trusts(ip_));
     if (listener.for_peers) {  // the server that first accepted the mail has applied its limits
         max_connections_ = 2000;

@@ -14,7 +14,8 @@ Result<std::vector<LdapEntry>> search_by_name(const AuthSettings& settings, std:
     LdapQuery query{directory.base, LdapQuery::Scope::subtree, filter_with(settings.filter, escape_for_filter(name)),
                     directory.schema.address_attributes};
     query.attributes.insert(query.attributes.end(), naming_attributes.begin(), naming_attributes.end());
-    query.attributes.insert(query.attributes.end(), {"userPrincipalName", "userAccountControl"});
+    query.attributes.insert(query.attributes.end(), {"userPrincipalName", "userAccountControl", "accountExpires",
+                                                     "pwdAccountLockedTime", "nsAccountLock"});
     return settings.directory->pool().search({&query, 1});
 }
 
@@ -66,11 +67,17 @@ LoginIdentity identity_of(const LdapEntry& entry, const categorizer::LdapSchema&
     return identity;
 }
 
+// As Active Directory, OpenLDAP's password policy and 389 Directory Server record it.
 bool is_disabled(const LdapEntry& entry) {
+    const auto value = [&](std::string_view name) {
+        return entry.values(name).empty() ? "" : entry.values(name).front();
+    };
     constexpr unsigned account_disabled = 2;
-    return std::ranges::any_of(entry.values("userAccountControl"), [](const std::string& flags) {
-        return (parse_number<unsigned>(flags).value_or(0) & account_disabled) != 0;
-    });
+    constexpr std::int64_t ticks_a_second = 10'000'000, seconds_from_1601_to_1970 = 11'644'473'600;
+    const auto expiry = parse_number<std::int64_t>(value("accountExpires")).value_or(0) / ticks_a_second;
+    return (parse_number<unsigned>(value("userAccountControl")).value_or(0) & account_disabled) != 0 ||
+           (expiry > 0 && expiry - seconds_from_1601_to_1970 < wall_clock().time_since_epoch() / 1s) ||
+           value("pwdAccountLockedTime") == "000001010000Z" || iequals(value("nsAccountLock"), "true");
 }
 
 }  // namespace
@@ -114,6 +121,19 @@ Result<bool> is_still_in_directory(const AuthSettings& settings, const LoginIden
     if (!found) return found.error();
     return std::ranges::any_of(*found,
                                [&](const LdapEntry& each) { return each.dn == identity.dn && !is_disabled(each); });
+}
+
+// The matching rule makes Active Directory follow nested groups; other servers skip it (RFC 4511 section 4.5.1.7.7).
+Result<bool> is_in_group(const AuthSettings& settings, const LoginIdentity& identity, const std::string& group_dn) {
+    const LdapQuery query{
+        group_dn,
+        LdapQuery::Scope::base,
+        fmt::format("(|(member={0})(uniqueMember={0})(memberUid={1})(member:1.2.840.113556.1.4.1941:={0}))",
+                    escape_for_filter(identity.dn), escape_for_filter(identity.login)),
+        {"cn"}};
+    const auto found = settings.directory->pool().search({&query, 1});
+    if (!found) return found.error();
+    return !found->empty();
 }
 
 }  // namespace waypost::receive

@@ -16,4 +16,6 @@ Result<std::vector<std::string>> logins_named(const AuthSettings& settings, std:
 // Whether `filter` still finds the login's entry, and the entry is enabled.
 Result<bool> is_still_in_directory(const AuthSettings& settings, const LoginIdentity& identity);
 
+Result<bool> is_in_group(const AuthSettings& settings, const LoginIdentity& identity, const std::string& group_dn);
+
 }  // namespace waypost::receive

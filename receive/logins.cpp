@@ -64,7 +64,7 @@ Result<bool> PasswordChecker::is_still_valid(const AuthSettings& settings, const
     if (identity.password_hash.empty())
         return settings.dovecot.has_value();  // which tells nothing without the password
     try {
-        const auto users = users_in(settings.users_file);
+        const auto users = users_in(settings);
         const auto own = users->find(identity.login);
         return own != users->end() && own->second == identity.password_hash;
     } catch (const std::runtime_error& failure) {
@@ -73,14 +73,14 @@ Result<bool> PasswordChecker::is_still_valid(const AuthSettings& settings, const
 }
 
 bool PasswordChecker::is_in_file(const AuthSettings& settings, std::string_view name) {
-    return users_in(settings.users_file)->contains(canonical_login(name));
+    return users_in(settings)->contains(canonical_login(name));
 }
 
 PasswordChecker::LookupResult PasswordChecker::look_up(const AuthSettings& settings, const Ip& client,
                                                        const std::string& login, const std::string& password) {
     std::shared_ptr<const PasswordHashes> users;
     try {
-        users = users_in(settings.users_file);
+        users = users_in(settings);
     } catch (const std::runtime_error& failure) {
         return Error{failure.what()};
     }
@@ -98,10 +98,14 @@ PasswordChecker::LookupResult PasswordChecker::look_up(const AuthSettings& setti
     return matches && own != users->end() ? std::optional(identity_of(login, own->second)) : std::nullopt;
 }
 
-std::shared_ptr<const PasswordHashes> PasswordChecker::users_in(const Path& file) {
+std::shared_ptr<const PasswordHashes> PasswordChecker::users_in(const AuthSettings& settings) {
     const std::lock_guard lock(mutex_);
-    if (auto stamp = file_fingerprint(file); !users_ || stamp != stamp_) {
-        users_ = std::make_shared<const PasswordHashes>(read_users(file));
+    if (auto stamp = file_fingerprint(settings.users_file);
+        !users_ || stamp != stamp_ || managed_ != settings.managed_logins) {
+        auto users = read_users(settings.users_file);
+        managed_ = settings.managed_logins;
+        if (managed_) users.insert(managed_->begin(), managed_->end());
+        users_ = std::make_shared<const PasswordHashes>(std::move(users));
         stamp_ = std::move(stamp);
     }
     return users_;

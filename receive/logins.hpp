@@ -1,4 +1,5 @@
-// Checks a client's password against the users file and then the directory or Dovecot. Thread-safe.
+// Checks a client's password against the users file, the managed logins, and then the directory or Dovecot.
+// Thread-safe.
 //
 // Too many failures lock one login out from one address. The address itself is never locked out, since it may be a
 // webmail host: its logins are throttled to one a second, except those that have succeeded from there before.
@@ -28,13 +29,13 @@ private:
 
     LookupResult look_up(const AuthSettings& settings, const Ip& client, const std::string& login,
                          const std::string& password);
-    std::shared_ptr<const PasswordHashes> users_in(const Path& file);  // rereads the file if it has changed
+    std::shared_ptr<const PasswordHashes> users_in(const AuthSettings& settings);  // rereads the file if it has changed
 
     submission::RateLimiter failures_;
     ExpiringCache<bool> successes_{50'000};
     std::mutex mutex_;
     std::string stamp_;
-    std::shared_ptr<const PasswordHashes> users_;
+    std::shared_ptr<const PasswordHashes> managed_, users_;
 };
 
 // Runs PasswordChecker's blocking calls in thread pools. The caller owns the arguments and awaits the result.

@@ -3,6 +3,7 @@
 
 #include "categorizer/ldap_directory.hpp"
 #include "lib/auth/dovecot.hpp"
+#include "lib/auth/users_file.hpp"
 #include "lib/net/renewing_tls.hpp"
 #include "lib/smtp/server_session.hpp"
 #include "receive/drop_folder.hpp"
@@ -24,17 +25,22 @@ struct ListenerConfig : submission::AuthenticationPolicy {
     net::TlsOptions tls_options;
     smtp::ListenerAuth auth = smtp::ListenerAuth::none;
     bool auth_without_tls = false;
+    bool awaits_logins = false;  // `auth` is none only for as long as there is no managed login
     std::vector<std::string> disabled_extensions;
     bool protocol_log = false;
     bool for_peers = false;
 
     Duration greeting_delay{};  // for strangers
 
+    bool takes_logins() const {
+        return auth != smtp::ListenerAuth::none && (tls != smtp::ListenerTls::none || auth_without_tls);
+    }
     bool trusts(const Ip& client) const { return any_contains(relay_networks, client); }
 };
 
 struct AuthSettings {
     Path users_file;
+    std::shared_ptr<const PasswordHashes> managed_logins;  // may be null
     std::shared_ptr<categorizer::LdapDirectory> directory;
     std::string filter = "(|(sAMAccountName=%s)(userPrincipalName=%s)(uid=%s)(mail=%s))";
     std::string domain;  // accepted in DOMAIN\name, besides the directory's own domains

@@ -464,6 +464,10 @@ private:
         const auto detail = fmt::format("{} (listener {}){}{}", reason, settings_.listener, by.empty() ? "" : "; ", by);
         auto event = event_for(message, {EventKind::reject, std::move(recipients), detail}, "", wall_clock());
         event.client_ip = settings_.client.text();
+        event.listener = settings_.listener;
+        event.user = client_.identity().login;
+        event.trusted = settings_.trusted;
+        event.from_peer = listener_->for_peers;
         auto seen = client_.client_record(session_ ? &*session_ : nullptr);
         seen.refusals = 1;
         seen.last_refusal = printable(fmt::format("{}{}{}", reason, by.empty() ? "" : "; ", by), 500);

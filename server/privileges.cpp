@@ -2,10 +2,8 @@
 
 #include <grp.h>
 #include <linux/capability.h>
-#include <linux/magic.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -80,31 +78,14 @@ config::Config check_config_as_user(const Path& config_file) {
     }
 }
 
-Path link_to_data(const Path& config_file) {
-    return Path(config_file).replace_extension(".data");
-}
-
 void link_data_folder(const config::ServerHome& home, const Path& config_file) {
-    const Path root = home.folder.root, link = link_to_data(config_file);
-    const bool needed =
-        root != default_data_dir && (status(config_file).permissions() & fs::perms::others_read) == fs::perms::none;
+    const Path root = home.folder.root, link = config::link_to_data(config_file);
+    const bool needed = root != config::default_data_dir &&
+                        (status(config_file).permissions() & fs::perms::others_read) == fs::perms::none;
     std::error_code read_only;  // errors are ignored; `waypost doctor` reports a missing link
     if (read_symlink(link, read_only) == root) return;
     if (is_symlink(link, read_only)) remove(link, read_only);
     if (needed) create_directory_symlink(root, link, read_only);
-}
-
-std::string_view network_file_system(const Path& folder) {
-    struct statfs system{};
-    if (::statfs(folder.c_str(), &system) != 0)
-        return folder.has_relative_path() ? network_file_system(folder.parent_path()) : "";
-    switch (static_cast<std::uint32_t>(system.f_type)) {
-    case NFS_SUPER_MAGIC: return "NFS";
-    case SMB_SUPER_MAGIC:
-    case SMB2_SUPER_MAGIC:
-    case CIFS_SUPER_MAGIC: return "SMB";
-    default: return "";
-    }
 }
 
 }  // namespace waypost::server

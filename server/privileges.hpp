@@ -5,9 +5,6 @@
 
 namespace waypost::server {
 
-// The package's default, and where `sendmail` looks if it cannot read the configuration.
-inline constexpr std::string_view default_data_dir = "/var/lib/waypost";
-
 // Returns the user that `run_as` names, or else the owner of the data folder. Returns nullopt if that is root.
 std::optional<SystemUser> service_user(const config::ServerHome& home);
 
@@ -21,11 +18,6 @@ void become(const SystemUser& user);
 // It drops root for good.
 config::Config check_config_as_user(const Path& config_file);
 
-// Users who cannot read the configuration find the data folder by a symbolic link beside the configuration file.
-Path link_to_data(const Path& config_file);
-void link_data_folder(const config::ServerHome& home, const Path& config_file);
-
-// Returns "NFS" or "SMB", on which SQLite's WAL and the folder's lock are unreliable, or else an empty string.
-std::string_view network_file_system(const Path& folder);
+void link_data_folder(const config::ServerHome& home, const Path& config_file);  // see config::link_to_data()
 
 }  // namespace waypost::server

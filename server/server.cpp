@@ -5,9 +5,13 @@
 
 #include "admin/api.hpp"
 #include "admin/console/console.hpp"
+#include "admin/entries/changes.hpp"
+#include "admin/handlers.hpp"
 #include "admin/health/health.hpp"
 #include "admin/remote.hpp"
+#include "admin/reports.hpp"
 #include "cluster/cluster.hpp"
+#include "config/entries.hpp"
 #include "delivery/dispatcher.hpp"
 #include "lib/base/memory_budget.hpp"
 #include "lib/base/version.hpp"
@@ -44,13 +48,13 @@ public:
         crash_watch_.start_autosave();
         open_for_sendmail(*config());
         clients_.enable(config()->tracking.enabled);
-        sessions_.set_blocks(receive::ClientBlock::in(driver_.before_start().blocks().all()));
+        start_blocks();
         measure_pressure();
         if (const auto& address = config()->health)
             health_.emplace("health", *address, monitor::health_probes(std::bind_front(&Server::unready_reason, this)));
         open_console(*config());
         listeners_.start(smtp_);
-        admin_.emplace(folder_.admin_socket(), std::bind_front(&admin::Api::handle, &api_));
+        admin_.emplace(folder_.admin_socket(), std::bind_front(&admin::Api::handle, &api_, std::nullopt));
         share_admin_socket(*config());
         network_.start();
     }
@@ -65,6 +69,7 @@ public:
         monitor_.start(announced);
         cluster_.start();
         if (public_folders_) public_folders_->start();
+        reporter_ = periodic_thread("reports", [this](const auto&) { return keep_reports(); });
         notify_service_manager("READY=1");
         for (Signal signal{}; signal != Signal::stop; signal = wait_for_signal(housekeeping_interval)) {
             if (signal == Signal::reload) reloader_.post([this] { api_.reload_on_signal(); });
@@ -119,6 +124,16 @@ public:
         return warnings;
     }
 
+    void apply_entries() override {
+        const std::lock_guard lock(reconfiguring_);
+        const auto old = config();
+        const auto entries = old->entry_file->read();
+        if (config::digest_of_settings(*entries) == config::digest_of_settings(*old->entries)) return;
+        totals();  // under the names that the clients had
+        config_.set(std::make_shared<const Config>(config::with_entries(*old, entries)));
+        reconfigure_engine();
+    }
+
     // Waits for the commit with a timeout, so that the status commands still work when the disk hangs.
     queues::EngineSnapshot snapshot() override {
         const auto stored = std::make_shared<std::promise<void>>();
@@ -142,6 +157,10 @@ public:
         return driver_.ask<Result<queues::MessageCounts>>([&](queues::Engine& engine, const auto& answer) {
             engine.control().command_messages(targets, order, answer);
         });
+    }
+
+    std::vector<receive::ClientBlock> blocks() override {
+        return driver_.call([](queues::Engine& engine) { return receive::ClientBlock::in(engine.blocks().all()); });
     }
 
     Result<Done> set_block(const std::string& target, const std::optional<Suspension>& order) override {
@@ -172,6 +191,10 @@ public:
     storage::ClientList& clients() override {
         clients_.flush(wall_clock() - config()->clients_keep);
         return clients_;
+    }
+    storage::DailyTotals& totals() override {
+        totals_.flush(admin::naming_of(*config()), wall_clock());
+        return totals_;
     }
     std::vector<receive::PickupProblem> pickup_problems() const override { return pickup_.problems(); }
     smtp::ProtocolTrace& protocol_trace() override { return protocol_trace_; }
@@ -236,19 +259,48 @@ private:
         return {wall_clock(), events_.take_sample(), queued, started_};
     }
 
-    // The admin group may traverse the data folder to reach the socket, but cannot read anything in it.
-    void share_admin_socket(const Config& config) const {
-        const auto socket = folder_.admin_socket();
-        const auto share = [&](const Path& path, mode_t mode) {
-            if (::chown(path.c_str(), static_cast<uid_t>(-1), *config.admin_group) != 0 ||
-                ::chmod(path.c_str(), mode) != 0)
+    void start_blocks() {
+        const auto in_force = receive::ClientBlock::in(driver_.before_start().blocks().all());
+        sessions_.set_blocks(in_force);
+        try {
+            admin::adopt_blocks(*config()->entry_file, in_force);
+        } catch (const std::system_error& failure) {
+            log::warning(log::server, "some blocks may hold on this server alone: {}", failure.what());
+        }
+    }
+
+    cluster::EntryExchange::Hooks entry_hooks() {
+        return {[this] {
+                    apply_entries();
+                    admin::enforce_blocks(*this);
+                },
+                [this](const auto& key, const auto& entry) {
+                    api_.audit(entry.change.user, "change overtaken", admin::describe_change(key, entry),
+                               "a later change on another server, made without knowing of this one, has replaced it");
+                }};
+    }
+
+    Duration keep_reports() {
+        totals();
+        if (const auto now = wall_clock(); abs(now - report_tried_) >= 10min)
+            admin::mail_monthly_report(*this, report_tried_ = now);
+        return 5s;
+    }
+
+    // A group may traverse the data folder to reach its socket, but cannot read anything in it.
+    void share_admin_socket(const Config& config) {
+        const auto share = [&](const Path& socket, std::optional<gid_t> group) {
+            if (!group) return void(::chmod(socket.c_str(), 0600));
+            if (::chmod(folder_.root.c_str(), 0711) != 0 ||
+                ::chown(socket.c_str(), static_cast<uid_t>(-1), *group) != 0 || ::chmod(socket.c_str(), 0660) != 0)
                 log::error(log::admin,
-                           "cannot give {} to the admin group, of which the server's user must be a member: {}",
-                           path.string(), std::generic_category().message(errno));
+                           "cannot give {} to its group under [admin], of which the server's user must be a member: {}",
+                           socket.string(), std::generic_category().message(errno));
         };
-        if (!config.admin_group) return void(::chmod(socket.c_str(), 0600));
-        share(folder_.root, 0711);
-        share(socket, 0660);
+        if (config.viewer_group && !viewers_)
+            viewers_.emplace(folder_.viewer_socket(), std::bind_front(&admin::Api::handle, &api_, admin::Role::viewer));
+        share(folder_.admin_socket(), config.admin_group);
+        share(folder_.viewer_socket(), config.viewer_group);
     }
 
     void open_for_sendmail(const Config& config) const {
@@ -294,9 +346,10 @@ private:
     }
 
     void serve_peer_command(const std::string& peer, std::string_view request, const cluster::Cluster::Write& write) {
-        admin::serve_remote_command(peer, request, write, [this](auto& asked, const std::string& user, auto& response) {
-            api_.handle_for(asked, {user}, response);
-        });
+        admin::serve_remote_command(peer, request, write,
+                                    [this](auto& asked, const std::string& user, auto role, auto& response) {
+                                        api_.handle_for(asked, {user, role}, response);
+                                    });
     }
 
     void measure_pressure() {
@@ -346,7 +399,9 @@ private:
         notify_service_manager("STOPPING=1");
         force_exit_after(9800ms);
         ::unlink(folder_.admin_socket().c_str());
+        ::unlink(folder_.viewer_socket().c_str());
         crash_watch_.stop_watching();
+        reporter_.request_stop();
         cluster_.stop();
         monitor_.stop();
         if (public_folders_) public_folders_->stop();
@@ -369,6 +424,7 @@ private:
         tracker_.stop();
         outbox_.stop();
         clients();
+        totals();
         crash_watch_.stop_watching();
         crash_watch_.save();
         log::info(log::server, "stopped");
@@ -392,7 +448,8 @@ private:
     storage::Tracker tracker_;
     monitor::Outbox outbox_{folder_.outbox()};
     std::atomic<bool> has_webhooks_ = !config()->monitor.webhooks.empty();
-    monitor::EventRouter events_{tracker_, std::bind_front(&Server::queue_webhooks, this)};
+    storage::DailyTotals totals_{folder_.totals()};
+    monitor::EventRouter events_{tracker_, totals_, std::bind_front(&Server::queue_webhooks, this)};
     receive::SessionRegistry sessions_;
     smtp::ProtocolTrace protocol_trace_;
     storage::BodyFiles bodies_{folder_, crash_watch_, outages_};
@@ -421,7 +478,7 @@ private:
         driver_,
         dispatcher_,
         outages_,
-        {std::bind_front(&Server::reroute, this), std::bind_front(&Server::serve_peer_command, this)}};
+        {std::bind_front(&Server::reroute, this), std::bind_front(&Server::serve_peer_command, this), entry_hooks()}};
     submission::Pipeline pipeline_{config_.part(&Config::submission),
                                    bodies_,
                                    outages_,
@@ -452,7 +509,7 @@ private:
 
     std::optional<HttpServer> health_;
     admin::Api api_;
-    std::optional<HttpServer> admin_;
+    std::optional<HttpServer> admin_, viewers_;
     std::map<HostPort, admin::Console> consoles_;  // an old address stays open, since it may be serving the reload
     monitor::Monitor monitor_{
         config_.part(&Config::monitor),
@@ -460,6 +517,8 @@ private:
         folder_.flow_history(),
         {std::bind_front(&Server::take_sample, this), [this] { return admin::health_of(*this); }}};
     ThreadPool reloader_{"reload", 1};  // the main thread must stay free for SIGTERM
+    Time report_tried_;
+    std::jthread reporter_;
 
     const std::optional<Duration> watchdog_ = watchdog_interval();
     Steady::time_point next_audit_cleaning_, next_feeding_, next_release_;

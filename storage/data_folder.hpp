@@ -25,7 +25,10 @@ struct DataFolder {
     Path graph_drafts() const { return root / "graph-drafts"; }
     Path directory_copies() const { return root / "directories"; }
     Path sts_policies() const { return root / "mta-sts"; }
-    Path tokens() const { return root / "tokens"; }
+    Path entries() const { return root / "entries.json"; }
+    Path entries_lock() const { return root / "entries.lock"; }
+    Path token_files() const { return root / "tokens"; }  // of format 1, which entries() takes over
+    Path totals() const { return root / "totals.db"; }
     Path outbox() const { return root / "outbox.db"; }
     Path imported_mail() const { return root / "imported.db"; }
     Path idempotency_keys() const { return root / "idempotency.db"; }
@@ -36,6 +39,7 @@ struct DataFolder {
     Path topology() const { return root / "topology.json"; }
     Path instance() const { return root / "instance"; }  // identifies this queue to shadow copy holders
     Path admin_socket() const { return root / "admin.sock"; }
+    Path viewer_socket() const { return root / "viewer.sock"; }
 
     // Creates the folder and locks it until the result is destroyed. Throws if another server holds the lock.
     [[nodiscard]] File claim() const;

@@ -1,6 +1,8 @@
 // What a client or a login may send, and how much of it.
 #pragma once
 
+#include <map>
+#include <set>
 #include <span>
 
 #include "lib/base/names.hpp"
@@ -26,7 +28,10 @@ struct SenderPolicy {
 };
 
 struct NamedClient : SenderPolicy {
+    std::string description, owner;
+    std::vector<std::string> ranges;  // as written
     std::vector<IpNetwork> addresses;
+    bool is_managed = false;
     std::vector<std::string> listeners;  // all, if empty
 
     bool is_at(std::string_view listener) const {
@@ -34,16 +39,34 @@ struct NamedClient : SenderPolicy {
     }
 };
 
+std::string client_key(std::string_view name);  // the form in which names are compared
+long double address_count(std::vector<IpNetwork> networks, bool v4);
+
+// A lookup costs one search for each prefix length in use, whatever the number of clients.
+class NamedClients {
+public:
+    void add(NamedClient client);
+    const std::vector<NamedClient>& all() const { return clients_; }
+    const NamedClient* named(std::string_view name) const;
+
+    // If several match, returns the one with the fewest addresses in the family of `ip`, and of those the first.
+    const NamedClient* at(const Ip& ip, std::optional<std::string_view> listener = {}) const;
+
+private:
+    std::vector<NamedClient> clients_;
+    std::map<std::string, std::size_t> by_name_;
+    std::multimap<IpNetwork, std::pair<long double, std::size_t>> by_network_;  // the address count and the index
+    std::set<unsigned> prefix_lengths_;
+};
+
 struct SenderPolicies {
     static constexpr std::string_view any_user = "*";
 
-    std::vector<NamedClient> clients;
+    NamedClients clients;
     std::vector<SenderPolicy> users;
     SenderPolicy trusted;
     SenderPolicy stranger{.message_rate = {1200, 1min}};
 
-    // If several match, returns the one with the fewest addresses in the family of `ip`.
-    const NamedClient* client_at(const Ip& ip, std::string_view listener) const;
     const SenderPolicy* of_user(std::span<const std::string> names) const;  // the first match, or else *
 };
 

@@ -88,7 +88,7 @@ void read_credentials(const config::Config& config, Time now, monitor::HealthSna
                                       account->trouble()});
     }
     // Skip short-lived and expired tokens: their expiry is intended.
-    for (const auto& token : Tokens(config.folder.tokens()).all())
+    for (const auto& token : tokens_in(*config.entry_file->read()))
         if (token.expires != never && token.expires > now &&
             token.expires - token.created > config.monitor.alerts.expiry_warning)
             health.credentials.push_back({"token " + token.name, false, token.expires});
@@ -141,11 +141,7 @@ monitor::HealthSnapshot health_of(const ApiCall& call, QueueOverview& overview) 
 }
 
 monitor::HealthSnapshot health_of(ServerControl& control) {
-    struct NullResponse final : HttpResponse {
-        void begin(unsigned /*status*/) override {}
-        bool write(std::string_view /*bytes*/) override { return false; }
-        bool abandoned() override { return false; }
-    } response;
+    BufferedResponse response;
     const ApiCall call(control.config(), &control, "", {}, response);
     QueueOverview overview(call);
     return health_of(call, overview);

@@ -7,6 +7,7 @@
 #include <openssl/crypto.h>
 #include <sys/file.h>
 
+#include "lib/base/ip.hpp"
 #include "lib/base/names.hpp"
 #include "lib/base/secret.hpp"
 #include "lib/base/text.hpp"
@@ -50,6 +51,22 @@ std::string canonical_login(std::string_view name) {
 
 std::string_view without_domain(std::string_view login) {
     return trim(login.substr(login.find('\\') + 1));
+}
+
+std::string checked_login(std::string_view name) {
+    auto login = canonical_login(name);
+    if (login.empty() || login != fold_case(name) || login.find_first_of(":#*/\\ ") != std::string::npos ||
+        Ip::parse(login))
+        throw std::invalid_argument(
+            "a name has at most 256 bytes, is no IP address, and has no space or any of : # * / \\");
+    return login;
+}
+
+void check_password(std::string_view password) {
+    constexpr std::size_t longest = 1000;
+    if (password.empty() || password.size() > longest ||
+        password.find_first_of(std::string_view("\0\n", 2)) != std::string::npos)
+        throw std::invalid_argument(fmt::format("a password has 1 to {} bytes of UTF-8, on one line", longest));
 }
 
 PasswordHashes parse_users(std::string_view text) {

@@ -14,6 +14,10 @@ using PasswordHashes = std::map<std::string, std::string>;  // by login
 std::string canonical_login(std::string_view name);
 std::string_view without_domain(std::string_view login);  // DOMAIN\name becomes name
 
+// For a new login: each throws std::invalid_argument with the rule that is broken.
+std::string checked_login(std::string_view name);  // returns the canonical form
+void check_password(std::string_view password);
+
 PasswordHashes parse_users(std::string_view text);
 PasswordHashes read_users(const Path& file);  // empty if the file is missing
 

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <array>
@@ -166,6 +168,19 @@ std::string read_file(const Path& path) {
     std::array<char, 16384> buffer{};
     while (const auto count = file.read(buffer)) text.append(buffer.data(), count);
     return text;
+}
+
+std::string_view network_file_system(const Path& folder) {
+    struct statfs system{};
+    if (::statfs(folder.c_str(), &system) != 0)
+        return folder.has_relative_path() ? network_file_system(folder.parent_path()) : "";
+    switch (static_cast<std::uint32_t>(system.f_type)) {
+    case NFS_SUPER_MAGIC: return "NFS";
+    case SMB_SUPER_MAGIC:
+    case SMB2_SUPER_MAGIC:
+    case CIFS_SUPER_MAGIC: return "SMB";
+    default: return "";
+    }
 }
 
 }  // namespace waypost

@@ -65,4 +65,7 @@ std::string file_fingerprint(const Path& path);
 // The files with that extension, sorted by name; none if the folder is missing.
 std::vector<Path> files_in(const Path& folder, std::string_view extension);
 
+// Returns "NFS" or "SMB", on which SQLite's WAL and the folder's lock are unreliable, or else an empty string.
+std::string_view network_file_system(const Path& folder);
+
 }  // namespace waypost

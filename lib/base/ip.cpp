@@ -3,6 +3,8 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 
+#include <bit>
+
 #include "lib/base/text.hpp"
 
 namespace waypost {
@@ -94,6 +96,19 @@ bool IpNetwork::is_private() const {
     static const auto translated = *parse("64:ff9b::/96");
     if (bits >= v4_prefix_bits && translated.contains(base)) std::ranges::copy(v4_prefix, target.bytes.begin());
     return std::ranges::any_of(ranges, [&](auto& range) { return range.bits <= bits && range.contains(target); });
+}
+
+IpNetwork IpNetwork::masked() const {
+    IpNetwork result = *this;
+    for (unsigned bit = bits; bit < 128; ++bit) result.base.bytes.at(bit / 8) &= ~(0x80U >> (bit % 8));
+    return result;
+}
+
+std::optional<IpNetwork> IpNetwork::with_mask(const Ip& base, const Ip& mask) {
+    std::uint32_t ones = 0;
+    for (const auto byte : std::span(mask.bytes).last(4)) ones = (ones << 8U) | byte;
+    if (!base.is_v4() || !mask.is_v4() || std::countl_one(ones) != std::popcount(ones)) return std::nullopt;
+    return IpNetwork{base, v4_prefix_bits + static_cast<unsigned>(std::popcount(ones))};
 }
 
 bool IpNetwork::contains(const Ip& ip) const {

@@ -30,10 +30,12 @@ struct IpNetwork {
 
     static std::optional<IpNetwork> parse(std::string_view text);   // 192.0.2.0/24, 2001:db8::/32 or one address
     static std::vector<IpNetwork> covering(std::string_view text);  // also 192.0.2.10-192.0.2.40; empty if invalid
+    static std::optional<IpNetwork> with_mask(const Ip& base, const Ip& mask);  // as in 255.255.255.0
+    IpNetwork masked() const;  // with the lowest of its addresses as `base`
     bool contains(const Ip& ip) const;
     bool is_private() const;  // the whole network is loopback, private or otherwise not routed on the Internet
     std::string text() const;
-    bool operator==(const IpNetwork&) const = default;
+    auto operator<=>(const IpNetwork&) const = default;
 };
 
 bool any_contains(const std::vector<IpNetwork>& networks, const Ip& ip);

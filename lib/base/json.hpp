@@ -38,6 +38,7 @@ json::value to_json_value(const T& value) {
 class JsonFields {
 public:
     explicit JsonFields(const json::value& value) : object_(value.if_object()) {}
+    explicit JsonFields(const json::object& object) : object_(&object) {}
 
     static json::value parse(std::string_view text) {  // null if the text is not valid JSON
         json::error_code error;

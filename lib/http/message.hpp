@@ -6,6 +6,7 @@
 #include <map>
 
 #include "lib/base/file.hpp"
+#include "lib/base/ip.hpp"
 
 namespace waypost {
 
@@ -14,6 +15,7 @@ struct HttpRequest {
     std::map<std::string, std::string> query;    // decoded
     std::string body;                            // JSON
     std::map<std::string, std::string> headers;  // keyed by lower-case name
+    Ip client;                                   // over TCP
 
     std::string_view header(const std::string& name) const {
         const auto found = headers.find(name);

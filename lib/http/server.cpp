@@ -167,7 +167,7 @@ private:
         if (access_ ? from.is_loopback() || addresses_.count(from) <= max_clients_per_address
                     : ::getsockopt(socket.native_handle(), SOL_SOCKET, SO_PEERCRED, &caller, &size) == 0) {
             HttpConnection connection(context_, std::move(socket), access_.has_value());
-            const auto error = co_await answer(connection, {caller.uid, caller.pid});
+            const auto error = co_await answer(connection, {caller.uid, caller.pid}, from);
             if (co_await connection.send(error)) co_await connection.stream.close_gracefully(4_MB);
             release_buffer(connection.parser.get().body());  // of a request that was cut short
         }
@@ -177,7 +177,7 @@ private:
     }
 
     // Returns an error response for the caller to send, or an empty string if there is nothing more to send.
-    Async<std::string> answer(HttpConnection& connection, UnixPeer caller) {
+    Async<std::string> answer(HttpConnection& connection, UnixPeer caller, Ip from) {
         auto& parser = connection.parser;
         connection.stream.expires_after(header_timeout);
         if (const auto tls = access_ ? access_->tls() : std::nullopt;
@@ -186,6 +186,7 @@ private:
         auto parsed = co_await connection.parse_more();
         if (!parsed && !parser.got_some()) co_return "";  // a browser's spare connection, or a port check
         auto request = parsed ? head_of(parser.get()) : HttpRequest();
+        request.client = from;
         bool admitted = !parsed || !access_;
         if (!admitted)
             std::ignore = co_await net::run_in(handlers_, [&] { admitted = access_->admits(request, connection); });

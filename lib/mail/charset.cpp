@@ -78,4 +78,11 @@ std::string to_utf8(std::string_view bytes, std::string_view charset) {
     return text;
 }
 
+std::string saved_text_to_utf8(std::string_view bytes) {
+    const bool is_utf16 = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+    if (bytes.starts_with(byte_order_mark)) bytes.remove_prefix(byte_order_mark.size());
+    if (bytes.ends_with('\x1A') && !is_utf16) bytes.remove_suffix(1);
+    return to_utf8(bytes, is_utf16 ? "UTF-16" : "");
+}
+
 }  // namespace waypost

@@ -9,4 +9,7 @@ namespace waypost {
 
 std::string to_utf8(std::string_view bytes, std::string_view charset = {});
 
+// For a file that a person has saved: UTF-16 with a byte-order mark, as PowerShell and Notepad write it, or as above.
+std::string saved_text_to_utf8(std::string_view bytes);
+
 }  // namespace waypost

@@ -46,6 +46,11 @@ struct Event {
     // Not stored in the tracking log.
     Time received;         // of the message
     std::string_view tls;  // of the connection on which it came or went
+    std::string listener, user;
+    std::uint64_t size = 0;
+    Source source = Source::smtp;
+    bool trusted = false, from_peer = false;
+    bool continues = false;  // the event before is about other recipients of the same attempt
 };
 
 // An action taken on a message. event_for() adds the message's details to make an Event.
@@ -67,7 +72,13 @@ inline Event event_for(const Message& message, TrackingStep step, std::string qu
             std::move(queue),
             std::move(step.detail),
             message.received,
-            step.kind == EventKind::receive ? message.tls : ""};
+            step.kind == EventKind::receive ? message.tls : "",
+            message.listener,
+            message.user,
+            message.size(),
+            message.source,
+            message.trusted,
+            !message.transit.empty()};
 }
 
 inline std::vector<std::string> address_texts(std::span<const Recipient> recipients) {

@@ -31,9 +31,9 @@ struct SessionSettings {
 };
 
 // Requests between servers of the organisation. Each verb takes a size, and that many bytes follow.
-enum class PeerVerb { link_state, shadow, command, quota };
+enum class PeerVerb { link_state, shadow, command, quota, entries };
 constexpr auto names_of(PeerVerb) {
-    return words("X-LINK2STATE", "X-SHADOW", "X-COMMAND", "X-QUOTA");
+    return words("X-LINK2STATE", "X-SHADOW", "X-COMMAND", "X-QUOTA", "X-ENTRIES");
 }
 
 class ServerSession {

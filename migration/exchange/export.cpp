@@ -92,7 +92,8 @@ private:
             shown = &inner->children.front();
         if (shown == nullptr) shown = element.child("S");
         if (shown == nullptr || shown->name == "SS" || shown->name == "BA") return "";
-        if ((size_ += shown->text.size() + 32) > most_text) throw InputError(file_ + " expands to too much text");
+        size_ += shown->text.size() + 32;
+        if (size_ > most_text) throw InputError(file_ + " expands to too much text");
         return unescaped(shown->text);
     }
 

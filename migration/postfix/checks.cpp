@@ -392,7 +392,7 @@ std::vector<Check> postscreen_checks(const Parameters& postscreen) {
     CheckReader reader(postscreen, unused);
     reader.read_list(postscreen.get("postscreen_access_list"), postscreen.origin("postscreen_access_list"), "client",
                      {}, 0);
-    if (postscreen.get("postscreen_blacklist_action") + postscreen.get("postscreen_denylist_action") == "")
+    if (postscreen.get("postscreen_blacklist_action").empty() && postscreen.get("postscreen_denylist_action").empty())
         std::erase_if(reader.checks, [](const Check& each) { return each.kind != Kind::permit; });
     std::vector<std::string> lists;
     for (const auto& site : postscreen.list("postscreen_dnsbl_sites")) {

@@ -151,7 +151,7 @@ void report_rest(Installation& site, const Settings& settings, bool is_used) {
         if (!is_used) {
             site.report.not_needed(setting.origin, "its service is not used");
         } else if (setting.value.empty() || setting.value == standard ||
-                   (setting.value == "no" && !standard && !(verdict && verdict->outcome == Outcome::not_needed))) {
+                   (setting.value == "no" && !standard && (!verdict || verdict->outcome != Outcome::not_needed))) {
             site.report.not_needed(setting.origin, setting.value.empty() ? "is empty" : "is Postfix's default");
         } else if (verdict) {
             site.report.add(setting.origin, verdict->outcome, verdict->note);

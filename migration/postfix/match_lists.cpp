@@ -57,7 +57,7 @@ Networks networks_in(const Parameters& parameters, std::string_view name) {
     for (auto [text, is_excluded, is_key] : items_of(parameters, name)) {
         std::erase_if(text, [](char c) { return c == '[' || c == ']'; });
         if (text == "localhost") text = "127.0.0.1";
-        const bool is_plain = text.find('-') == std::string::npos && !(is_key && text.find('/') != std::string::npos);
+        const bool is_plain = text.find('-') == std::string::npos && (!is_key || text.find('/') == std::string::npos);
         const auto networks = is_plain ? parse_networks(text) : Networks();
         if (networks.empty() && !text.empty())
             parameters.unsupported(name,

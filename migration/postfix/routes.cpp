@@ -54,7 +54,7 @@ std::vector<std::string> address_patterns(const std::string& key, const std::vec
 Hop Routes::of_domain(const std::string& pattern, std::string_view class_transport) {
     if (const auto* entry = transport_of(main_, pattern))
         return of_transport(entry->value, entry->origin, class_transport);
-    const auto hop = of_transport("", main_.origin(class_transport), class_transport);
+    auto hop = of_transport("", main_.origin(class_transport), class_transport);
     // A gateway is its domains' MX, so without the table their mail would come back.
     if (class_transport == "relay_transport" && hop.kind == Hop::Kind::connector &&
         hop.block->find("smart_hosts") == nullptr &&
@@ -366,8 +366,8 @@ void Routes::add_fallback(const Hop& default_hop) {
 void Routes::add_by_sender() {
     const auto standard = main_.get("default_transport");
     const std::string service(split_once(standard, ':').first);
-    const auto relayhost = standard.find(':') != std::string::npos ? std::string(split_once(standard, ':').second)
-                                                                   : main_.get("relayhost");
+    auto relayhost = standard.find(':') != std::string::npos ? std::string(split_once(standard, ':').second)
+                                                             : main_.get("relayhost");
     const bool has_own_logins = main_.flag("smtp_sender_dependent_authentication");
     main_.converted("smtp_sender_dependent_authentication", "a connector for each login");
     std::set<std::string> seen;
@@ -431,6 +431,7 @@ void Routes::complete_domains() {
 
 std::vector<std::string> Routes::connector_names() const {
     std::vector<std::string> names;
+    names.reserve(connectors_.size());
     for (const auto& [key, block] : connectors_) names.push_back(Draft::name_of(*block));
     return names;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "lib/sqlite/read_only.hpp"
+#include "storage/entries.hpp"
 #include "storage/queue/bodies.hpp"
 #include "storage/queue/body_file_reaper.hpp"
 #include "storage/queue/database.hpp"
@@ -50,15 +51,15 @@ void back_up(const DataFolder& folder, const DataFolder& copy) {
     if (exists(copy.root) && !(is_directory(copy.root) && is_empty(copy.root)))
         throw std::runtime_error(copy.root.string() + " exists, and is no empty folder");
 
-    const std::array folders{copy.bodies(), copy.tracking(), copy.audit(), copy.tokens(), copy.sts_policies()};
+    const std::array folders{copy.bodies(), copy.tracking(), copy.audit(), copy.sts_policies()};
     for (const auto& each : folders) make_folders(each);
     copy_queue(folder, copy, copy.unfinished_backup());
     for (const auto& path : tracking_segments(folder.tracking()))
         copy_if_intact(path, copy.tracking() / path.filename());
     for (const auto& path : {folder.callouts(), folder.clients(), folder.outbox(), folder.idempotency_keys(),
-                             folder.imported_mail(), folder.srs_senders()})
+                             folder.imported_mail(), folder.srs_senders(), folder.totals()})
         copy_if_intact(path, copy.root / path.filename());
-    for (const auto& path : files_in(folder.tokens(), ".json")) copy_if_exists(path, copy.tokens() / path.filename());
+    replace_file(copy.entries(), EntryFile(folder).read()->text());
     for (const auto& path : files_in(folder.sts_policies(), ".txt"))
         copy_if_exists(path, copy.sts_policies() / path.filename());
     if (exists(folder.public_folders())) open_to_read(folder.public_folders()).copy_to(copy.public_folders());

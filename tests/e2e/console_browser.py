@@ -13,7 +13,7 @@ from rig.loopback import free_port
 from rig.peers import whole_class
 
 HOSTILE = '=1+1;@x <img src=x onerror="document.title=\'owned\'"><script>alert(1)</script> `x` </td>'
-PAGES = "overview", "queues", "messages", "tracking", "topology", "clients", "folders"
+PAGES = "overview", "queues", "messages", "tracking", "topology", "clients", "folders", "devices", "access", "reports"
 ALL = "input[aria-label='All that match']"
 
 

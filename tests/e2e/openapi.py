@@ -88,6 +88,21 @@ class Description(WithConsole):
         tracer.start()
         eventually(lambda: self.client() and not tracer.is_alive(), "the trace has its lines")
 
+    def ask_about_entries(self):
+        self.ask("POST", "devices/import", file=base64.b64encode(b"local,127.0.0.1").decode())
+        for route, name, first, then in (("devices", "nas", {"addresses": "10.0.0.1"}, {"owner": "Ann"}),
+                                         ("logins", "nas", {"password": "secret"}, {"recipients": "internal"}),
+                                         ("aliases", "a@example.com", {"forward_to": "b@x.org"},
+                                          {"forward_to": "c@x.org"})):
+            self.ask("POST", route, name=name, **first)
+            self.ask("POST", route + "/set", name=name, **then)
+            self.ask("GET", route)
+            self.ask("DELETE", route, name=name)
+        self.ask("POST", "changes/undo", change=self.ask("GET", "changes")[0]["change"])
+        self.ask("POST", "config/export")
+        self.ask("GET", "doctor")
+        self.ask("GET", "report", by="day")
+
     def ask_about_folders(self):
         for path in "/A", "/B":
             self.ask("POST", "folders/create", path=path, permission=["anyone=read"])
@@ -109,6 +124,7 @@ class Description(WithConsole):
 
     def test_every_route_answers_as_described(self):
         self.ask_about_mail()
+        self.ask_about_entries()
         self.ask_about_the_server()
         self.ask_about_folders()
         self.assertEqual(set(self.operations) - self.called, {("GET", "metrics")}, "which is no JSON")

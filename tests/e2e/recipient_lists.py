@@ -55,7 +55,7 @@ class Lists(Check):
         return done.stderr
 
     def test_a_list_that_cannot_be_used_is_named(self):
-        for content, words in (("bob@example.org\r\n".encode("utf-16"), r"valid\.txt.*UTF-8"),
+        for content, words in (("bob@example.org\r\n".encode("utf-16-le"), "recipients_file is not text"),
                                (b"# nobody\n\n", "recipients_file has no address"),
                                (b"bob@example.org\nPrimarySmtpAddress\n", r"valid\.txt\D+2\b")):
             with self.subTest(content):

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "config/config.hpp"
+#include "lib/mail/charset.hpp"
 #include "migration/importers.hpp"
 #include "migration/input.hpp"
 #include "migration/logs/observation.hpp"
@@ -46,13 +47,13 @@ void postfix_files(std::string_view input) {
 
 void exchange_export(std::string_view input) {
     require_import([&](const auto& target) {
-        return migration::import_exchange({{"export", migration::decoded(input)}}, target);
+        return migration::import_exchange({{"export", saved_text_to_utf8(input)}}, target);
     });
 }
 
 void metabase(std::string_view input) {
     require_import(
-        [&](const auto& target) { return migration::import_iis({"MetaBase.xml", migration::decoded(input)}, target); });
+        [&](const auto& target) { return migration::import_iis({"MetaBase.xml", saved_text_to_utf8(input)}, target); });
 }
 
 void relay_list(std::string_view input) {

@@ -4,7 +4,6 @@
 
 #include "admin/arguments.hpp"
 #include "admin/search_text.hpp"
-#include "admin/tokens.hpp"
 #include "categorizer/entra_copy.hpp"
 #include "categorizer/policy_protocol.hpp"
 #include "categorizer/socketmap_directory.hpp"
@@ -64,8 +63,6 @@ void dns(std::string_view response) {
 }
 
 void monitoring(std::string_view text) {
-    if (const auto token = admin::Token::parse("name", text))
-        require_same(admin::Token::parse("name", token->text()).value().text(), token->text(), "a token is read back");
     const auto alerts = monitor::AlertTracker::parse(text).text();
     require_same(monitor::AlertTracker::parse(alerts).text(), alerts, "alerts are read back");
     const auto flow = monitor::FlowHistory::parse(text).text();

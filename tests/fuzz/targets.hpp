@@ -19,6 +19,7 @@ void milter(std::string_view input);
 void raw_storage(std::string_view input);
 void senders(std::string_view input);
 void old_servers(std::string_view input);
+void entries(std::string_view input);
 void others(std::string_view input);
 
 struct Target {
@@ -26,11 +27,18 @@ struct Target {
     void (*run)(std::string_view input);
 };
 
-inline constexpr std::array targets{Target{"commands", commands},       Target{"data", data},
-                                    Target{"replies", replies},         Target{"addresses", addresses},
-                                    Target{"headers", headers},         Target{"mime", mime},
-                                    Target{"filters", filters},         Target{"milter", milter},
-                                    Target{"raw_storage", raw_storage}, Target{"senders", senders},
-                                    Target{"old_servers", old_servers}, Target{"others", others}};
+inline constexpr std::array targets{Target{"commands", commands},
+                                    Target{"data", data},
+                                    Target{"replies", replies},
+                                    Target{"addresses", addresses},
+                                    Target{"headers", headers},
+                                    Target{"mime", mime},
+                                    Target{"filters", filters},
+                                    Target{"milter", milter},
+                                    Target{"raw_storage", raw_storage},
+                                    Target{"senders", senders},
+                                    Target{"old_servers", old_servers},
+                                    Target{"entries", entries},
+                                    Target{"others", others}};
 
 }  // namespace waypost::fuzz

@@ -5,7 +5,9 @@ import { here } from './place.js';
 
 const tokenKey = 'waypost-token';
 
-export const session = { user: '', role: '', hostname: '', server: '', servers: [''], tracking: true, skew: 0 };
+export const session = {
+  user: '', role: '', hostname: '', server: '', servers: [''], tracking: true, has_domains: true, today: '', skew: 0,
+};
 
 export class ApiError extends Error {
   /** @param {number} status zero if there was no answer @param {string} text @param {Row[]} rows that came before it */
@@ -22,6 +24,7 @@ if (ownToken) sessionStorage.setItem(tokenKey, ownToken);
 
 export const token = () => ownToken;
 export const mayAct = () => session.role === 'operator';
+export const mayManageDevices = () => mayAct() || session.role === 'helpdesk';
 export const serverNow = () => Date.now() + session.skew;
 
 /** @param {string} secret empty to sign out @param {boolean} lasting */
@@ -36,7 +39,8 @@ export function keepToken(secret, lasting = false) {
  * In seconds. A search or a command may have to read a long queue.
  * @param {string} method @param {string} path
  */
-const timeoutOf = (method, path) => (method !== 'GET' ? 120 : /^(status|flow|alerts|caller|topology)$/.test(path) ? 10 : 60);
+const timeoutOf = (method, path) => (method !== 'GET' || path === 'doctor' ? 120
+  : /^(status|flow|alerts|caller|topology)$/.test(path) ? 10 : 60);
 
 /**
  * Whether the server may have carried out a command all the same.
@@ -90,6 +94,18 @@ export async function orNone(asked) {
     if (failure instanceof ApiError && failure.status === 404) return [];
     throw failure;
   }
+}
+
+/** @param {string} method @param {Row} [values] @returns {Promise<Row>} */
+export async function callSession(method, values = undefined) {
+  const request = new AbortController();
+  setTimeout(() => request.abort(), 30000);
+  const response = await fetch('session', {
+    method, signal: request.signal, headers: { Authorization: `Bearer ${token()}` }, body: JSON.stringify(values),
+  }).catch(() => { throw new ApiError(0, 'the server cannot be reached'); });
+  const answer = await response.json();
+  if (!response.ok) throw new ApiError(response.status, answer.error);
+  return answer;
 }
 
 export async function signIn() {

@@ -1,6 +1,7 @@
 // A chart of values over time. It stretches to any width, so its labels are ordinary text beside the drawing.
 import { serverNow } from './api.js';
 import { html, svg } from './dom.js';
+import { number } from './format.js';
 
 /** @typedef {import('./api.js').Row} Row */
 /** @typedef {{field: string, label: string, tone: string}} Series */
@@ -68,4 +69,23 @@ export function chart({ title, points, series, span, show, least }) {
     html('div', { class: 'plot' }, html('div', { class: 'scale' }, [top, top / 2, 0].map((value) => html('span', {}, show(value)))),
       drawing, html('div', { class: 'axis' }, html('span', {}, clock(start).slice(0, 5)), html('span', {}, 'now'))),
     html('ul', { class: 'legend' }, series.map(({ label, tone }, index) => html('li', { class: tone }, `${label} `, values[index]))));
+}
+
+/**
+ * A bar for each day, with the series on top of each other. The legend has their sums.
+ * @param {string} title @param {Row[]} days @param {Series[]} series
+ */
+export function barChart(title, days, series) {
+  const sum = (/** @type {Row} */ day, count = series.length) => series.slice(0, count).reduce((all, { field }) => all + (day[field] || 0), 0);
+  const top = ceiling(Math.max(2, ...days.map((day) => sum(day)))), step = width / days.length;
+  const bars = days.flatMap((day, at) => series.map(({ field, label, tone }, index) => day[field] > 0 && svg('rect', {
+    class: tone, x: (at + 0.1) * step, width: 0.8 * step, y: height * (1 - sum(day, index + 1) / top), height: height * day[field] / top,
+  }, svg('title', {}, `${day.day}: ${label} ${number(day[field])}`))));
+  return html('section', { class: 'card chart' }, html('h2', {}, title),
+    html('div', { class: 'plot' }, html('div', { class: 'scale' }, [top, top / 2, 0].map((value) => html('span', {}, number(value)))),
+      svg('svg', { viewBox: `0 0 ${width} ${height}`, preserveAspectRatio: 'none', 'aria-hidden': 'true' },
+        svg('path', { class: 'grid', d: [0, height / 2, height].map((y) => `M0 ${y}H${width}`).join('') }), bars),
+      html('div', { class: 'axis' }, html('span', {}, days[0].day), html('span', {}, days[days.length - 1].day))),
+    html('ul', { class: 'legend' }, series.map(({ field, label, tone }) => (
+      html('li', { class: tone }, `${label} `, html('b', {}, number(days.reduce((all, day) => all + (day[field] || 0), 0))))))));
 }

@@ -1,6 +1,9 @@
 // Signs the user in, and shows the page that the address names.
-import { ApiError, keepToken, session, signIn, token } from './api.js';
+import { accessPage } from './access.js';
+import { ApiError, callSession, keepToken, session, signIn, token } from './api.js';
 import { clientsPage } from './clients.js';
+import { configurationPage } from './configuration.js';
+import { devicesPage } from './devices.js';
 import { clearPassingNotices } from './dialogs.js';
 import { button, emptyState, fill, html } from './dom.js';
 import { foldersPage } from './folders.js';
@@ -11,6 +14,8 @@ import { messagesPage } from './messages.js';
 import { overviewPage } from './overview.js';
 import { changed, go, here, linkTo } from './place.js';
 import { queuesPage } from './queues.js';
+import { reportsPage } from './reports.js';
+import { brand, showSignIn } from './signin.js';
 import { topologyPage } from './topology.js';
 import { trackingPage } from './tracking.js';
 
@@ -18,11 +23,11 @@ import { trackingPage } from './tracking.js';
 
 /** @type {Map<string, () => Page>} */
 const pages = new Map(Object.entries({
-  overview: overviewPage, queues: queuesPage, messages: messagesPage, tracking: trackingPage, topology: topologyPage,
-  clients: clientsPage, folders: foldersPage, message: messagePage,
+  overview: overviewPage, queues: queuesPage, messages: messagesPage, tracking: trackingPage, clients: clientsPage,
+  devices: devicesPage, access: accessPage, reports: reportsPage, topology: topologyPage, folders: foldersPage,
+  configuration: configurationPage, message: messagePage,
 }));
 const app = /** @type {HTMLElement} */ (document.getElementById('app'));
-const brand = () => html('div', { class: 'brand' }, html('img', { src: 'icon.svg', alt: '', width: 26, height: 26 }), 'Waypost');
 let lastPage = '';
 
 /** @param {string} theme auto, light or dark */
@@ -40,7 +45,7 @@ function menu(label, options, chosen, choose) {
 /** @param {string} current */
 function sidebar(current) {
   const server = here().values.server || session.server;
-  const names = [...pages.keys()].filter((name) => name !== 'message');
+  const names = [...pages.keys()].filter((name) => name !== 'message' && (name !== 'configuration' || session.role === 'operator'));
   return html('header', { class: 'side' }, brand(),
     html('nav', { 'aria-label': 'Pages' }, names.map((name) => html('a', {
       href: linkTo(name), 'aria-current': (name === current || name === `${current}s`) && 'page',
@@ -49,8 +54,13 @@ function sidebar(current) {
       session.servers.length > 1 ? menu('Server', session.servers, server, (other) => go(changed({ server: other })))
         : html('p', { class: 'host' }, session.hostname),
       menu('Theme', ['auto', 'light', 'dark'], document.documentElement.dataset.theme || '', setTheme),
-      html('p', {}, `${session.user.replace('token:', '')} · ${session.role}`),
-      button('Sign out', () => askForToken(''))));
+      html('p', {}, `${session.user.replace(/^(token|directory):/, '')} · ${session.role}`),
+      button('Sign out', signOut)));
+}
+
+async function signOut() {
+  const ended = !session.user.startsWith('directory:') || await callSession('DELETE').catch(() => false);
+  askForToken(ended ? '' : 'the server could not be reached, so the session ends only when it expires');
 }
 
 function showPage() {
@@ -76,20 +86,7 @@ function askForToken(complaint) {
   keepToken('');
   session.role = '';
   for (const each of document.querySelectorAll('dialog, .notice')) each.remove();
-  const secret = html('input', { type: 'password', required: true, autocomplete: 'current-password', pattern: '\\s*[!-~]+\\s*' });
-  const lasting = html('input', { type: 'checkbox' });
-  const submit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    keepToken(secret.value.trim(), lasting.checked);
-    start();
-  };
-  fill(app, html('main', { class: 'sign-in' }, html('form', { class: 'card', submit }, brand(), html('h1', {}, 'Sign in'),
-    complaint && html('p', { class: 'bad', role: 'alert' }, `${capital(complaint)}.`),
-    html('label', {}, 'Token', secret), html('label', { class: 'inline' }, lasting, 'Stay signed in on this browser'),
-    html('button', { class: 'primary' }, 'Sign in'),
-    html('p', { class: 'advice' }, 'On the server, ', html('code', {}, 'waypost token create NAME --role operator'), ' makes one.'))));
-  document.title = 'Sign in · Waypost';
-  secret.focus();
+  showSignIn(app, complaint, start);
 }
 
 async function start() {

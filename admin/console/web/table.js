@@ -8,7 +8,7 @@ import { changed } from './place.js';
  * @property {string} title
  * @property {(row: Row) => import('./dom.js').Child | import('./dom.js').Child[]} cell
  * @property {string} [sort] its field
- * @property {string} [look] number, cut or wide
+ * @property {string} [look] number, cut, wide or wrap
  */
 
 export class Choice {

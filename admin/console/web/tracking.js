@@ -1,5 +1,6 @@
 // What became of a message, by whatever its sender can tell of it.
 import { ApiError, call, session } from './api.js';
+import { allowButton } from './devices.js';
 import { card, emptyState, html, searchForm } from './dom.js';
 import { filterForm } from './filter.js';
 import { explained } from './fixes.js';
@@ -20,7 +21,8 @@ const columns = [
   { title: 'Subject', look: 'cut', cell: (row) => (row.id ? messageLink(row) : html('i', {}, row.client_ip || 'not accepted')) },
   { title: 'From', look: 'cut', cell: (row) => foreign(row.from, row.id ? 'a report' : '') },
   { title: 'To', look: 'cut', cell: (row) => some(row.recipients) },
-  { title: 'Detail', look: 'cut wide', cell: (row) => foreign(row.detail) },
+  { title: 'Detail', look: 'cut wide', cell: (row) => [foreign(row.detail),
+    row.event === 'REJECT' && /relay|known clients/i.test(row.detail) && html('div', {}, allowButton(row))] },
 ];
 
 /**

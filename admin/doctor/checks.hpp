@@ -1,24 +1,11 @@
 // The checks of `waypost doctor` on DNS records, relaying and other servers. They may block, and send no mail.
 #pragma once
 
-#include "cli/dns_records.hpp"
-#include "config/config.hpp"
+#include "admin/doctor/doctor.hpp"
 
-namespace waypost::cli {
+namespace waypost::admin {
 
-BOOST_DEFINE_ENUM_CLASS(CheckResult, ok, warning, failed)
 using enum CheckResult;
-
-struct DoctorFinding {
-    CheckResult verdict;
-    std::string check, detail;
-};
-
-struct DomainReport {
-    std::vector<DoctorFinding> findings;
-    std::vector<DnsRecord> records;                          // to publish
-    std::vector<std::pair<std::string, std::string>> pages;  // to serve: a URL and its text
-};
 
 // The DKIM and SRS domains, plus the accepted domains if a listener verifies senders.
 std::vector<std::string> public_domains(const config::Config& config);
@@ -33,4 +20,4 @@ std::vector<DoctorFinding> check_relaying(const config::Config& config, const re
 // Queries the other servers and etcd. Only the running server's `status` has the state of copies and replicas.
 std::vector<DoctorFinding> check_organization(const config::Config& config, const std::optional<json::object>& status);
 
-}  // namespace waypost::cli
+}  // namespace waypost::admin

@@ -1,8 +1,10 @@
-#include "cli/dns_records.hpp"
+#include "admin/doctor/dns_records.hpp"
 
-#include "lib/mail/address.hpp"
+#include <fmt/format.h>
 
-namespace waypost::cli {
+#include "lib/base/text.hpp"
+
+namespace waypost::admin {
 
 // RFC 1035 sections 3.3 and 5.1: a string has at most 255 bytes, and a record may have several.
 std::string DnsRecord::zone_line() const {
@@ -16,10 +18,4 @@ std::string DnsRecord::zone_line() const {
     return printable(line);
 }
 
-std::string domain_argument(std::string_view written) {
-    const auto domain = canonical_domain(trim(written));
-    if (!domain || domain->starts_with('[')) throw UsageError(fmt::format("'{}' is no domain", printable(written)));
-    return *domain;
-}
-
-}  // namespace waypost::cli
+}  // namespace waypost::admin

@@ -1,14 +1,12 @@
 // The part of `doctor` that checks the other servers and etcd.
-#include "cli/doctor_checks.hpp"
-#include "cli/output.hpp"
+#include "admin/doctor/checks.hpp"
 #include "cluster/common_settings.hpp"
 #include "delivery/peer_client.hpp"
 #include "monitor/problem.hpp"
 
-namespace waypost::cli {
+namespace waypost::admin {
 namespace {
 
-// Compares with the configuration file on disk, which may differ from what the running server loaded.
 DoctorFinding check_member(const config::Config& config, const std::string& name) {
     const auto& settings = config.organization;
     const auto answer = delivery::call_peer(config.delivery, *settings.topology.transport_to(name, {name}),
@@ -46,10 +44,10 @@ void check_etcd(const cluster::EtcdSettings& settings, std::vector<DoctorFinding
 void add_problems(const json::object& status, monitor::AlertKind kind, std::string all_clear,
                   std::vector<DoctorFinding>& findings) {
     const auto before = findings.size();
-    for (const auto& problem : rows(status, "problems"))
-        if (monitor::alert_kind_of(text(problem, "cause")) == kind)
+    for (const auto& problem : JsonFields(status).list("problems"))
+        if (monitor::alert_kind_of(JsonFields(problem).text("cause")) == kind)
             findings.push_back({problem.at("critical") == true ? failed : warning, std::string(name_of(kind)),
-                                text(problem, "explanation")});
+                                JsonFields(problem).text("explanation")});
     if (findings.size() == before && !all_clear.empty())
         findings.push_back({ok, std::string(name_of(kind)), std::move(all_clear)});
 }
@@ -78,4 +76,4 @@ std::vector<DoctorFinding> check_organization(const config::Config& config, cons
     return findings;
 }
 
-}  // namespace waypost::cli
+}  // namespace waypost::admin

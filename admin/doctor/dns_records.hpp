@@ -1,9 +1,9 @@
 // DNS records for the operator to publish.
 #pragma once
 
-#include "cli/commands.hpp"
+#include "lib/base/json.hpp"
 
-namespace waypost::cli {
+namespace waypost::admin {
 
 struct DnsRecord {
     std::string name, type, value;
@@ -12,6 +12,4 @@ struct DnsRecord {
     json::object to_json() const { return {{"name", name}, {"type", type}, {"value", value}}; }
 };
 
-std::string domain_argument(std::string_view written);  // returns the canonical form; throws UsageError
-
-}  // namespace waypost::cli
+}  // namespace waypost::admin

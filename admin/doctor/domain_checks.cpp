@@ -1,11 +1,11 @@
 // The part of `doctor` that compares a domain's DNS records with the configuration.
-#include "cli/doctor_checks.hpp"
+#include "admin/doctor/checks.hpp"
 #include "delivery/sts_fetch.hpp"
 #include "lib/mailauth/dmarc.hpp"
 #include "lib/mailauth/spf_record.hpp"
 #include "lib/net/run_lookups.hpp"
 
-namespace waypost::cli {
+namespace waypost::admin {
 namespace {
 
 using net::DnsType;
@@ -273,4 +273,4 @@ DomainReport check_domain(const config::Config& config, const std::string& domai
     return report;
 }
 
-}  // namespace waypost::cli
+}  // namespace waypost::admin

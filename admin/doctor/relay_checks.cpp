@@ -1,11 +1,11 @@
 // The open-relay check of `doctor`. It runs a listener's real checks for a stranger and for the widest trusted
 // networks.
+#include "admin/doctor/checks.hpp"
 #include "categorizer/admission.hpp"
 #include "categorizer/remote_directory.hpp"
-#include "cli/doctor_checks.hpp"
 #include "receive/client_policy.hpp"
 
-namespace waypost::cli {
+namespace waypost::admin {
 namespace {
 
 // No organisation has more than an IPv4 /8 or an IPv6 /19, and few have more than a /20 or a /48.
@@ -62,7 +62,7 @@ private:
 
     void try_wide_networks() {
         auto wide = listener_.relay_networks;
-        for (const auto& client : config_.submission.policies.clients)
+        for (const auto& client : config_.submission.policies.clients.all())
             std::ranges::copy(client.addresses, std::back_inserter(wide));
         std::erase_if(wide, [this](const IpNetwork& each) {
             return verdict_on(each) == ok || !(relays_for(each.base) || relays_for(last_address_of(each)));
@@ -115,4 +115,4 @@ std::vector<DoctorFinding> check_relaying(const config::Config& config, const re
     return RelayCheck(config, listener).run();
 }
 
-}  // namespace waypost::cli
+}  // namespace waypost::admin
