@@ -76,7 +76,7 @@ std::vector<ApiRoute> make_routes() {
         {"GET", "why", "", "text limit", why},
         {"GET", "trace", "trace", "filter limit", trace},
         {"GET", "route", "", "address size from client listener greeting login", route},
-        {"POST", "route", "", "address size from client listener greeting login message", route},
+        {"POST", "route", "", "address size from client listener greeting login message output", route},
         {"GET", "topology", "", "", topology},
         {"POST", "topology/ignore", "topology ignore", "name", ignore_in_topology},
         {"POST", "takeover", "takeover", "name", take_over},

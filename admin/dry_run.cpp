@@ -34,7 +34,9 @@ public:
 
         json::array steps;
         for (const auto& step : steps_) steps.emplace_back(printable(step));
-        return {{"recipients", std::move(recipients_)}, {"steps", std::move(steps)}};
+        Row row{{"recipients", std::move(recipients_)}, {"steps", std::move(steps)}};
+        if (call_.flag("output")) row["copies"] = std::move(copies_);
+        return row;
     }
 
 private:
@@ -144,6 +146,7 @@ private:
             return;
         }
         for (auto& part : partition->parts) deliver(std::move(part));
+        if (partition->journal) add_copy(partition->journal->solution);
         for (const auto* ended : {&partition->failed, &partition->rejected, &partition->discarded})
             for (const auto& recipient : *ended) add(recipient, "");
     }
@@ -166,9 +169,24 @@ private:
             }
             add(recipient, part.queue);
         }
-        if (!hop || outgoing.recipients.empty()) return;
-        for (const auto& step : categorizer_.rewrites.at_delivery(outgoing, hop->transport->name, config_.hostname))
+        if (outgoing.recipients.empty()) return;
+        for (const auto& step :
+             hop ? categorizer_.rewrites.at_delivery(outgoing, hop->transport->name, config_.hostname)
+                 : std::vector<TrackingStep>())
             steps_.push_back(fmt::format("on the way out of queue {}, {}", part.queue, step.detail));
+        add_copy(outgoing);
+    }
+
+    void add_copy(const Solution& solution) {
+        constexpr std::size_t most_copies = 10;
+        if (!call_.flag("output") || copies_.size() == most_copies) return;
+        const auto content = base64(solution.message.start());
+        auto same = std::ranges::find_if(
+            copies_, [&](const json::value& each) { return each.at("message").as_string() == content; });
+        if (same == copies_.end())
+            same = &copies_.emplace_back(Row{{"recipients", json::array()}, {"message", content}});
+        for (const auto& address : address_texts(solution.recipients))
+            same->at("recipients").as_array().emplace_back(address);
     }
 
     void add(const Recipient& recipient, std::string_view queue) {
@@ -185,7 +203,7 @@ private:
     Solution solution_;
     Message& message_ = solution_.message;
     std::vector<std::string> steps_;
-    json::array recipients_;
+    json::array recipients_, copies_;
     std::optional<DrySession> session_;
 };
 

@@ -28,7 +28,7 @@ std::string devices_to_look_at(const ApiCall& call) {
         text += fmt::format("\n{}: {}\n", title, devices.size());
         for (const auto& each : devices | std::views::take(5 * most_in_summary))
             text += "  " + JsonFields(each).text("name") + '\n';
-        if (devices.size() > 5 * most_in_summary) text += "  and more; the console lists them all\n";
+        if (devices.size() > 5 * most_in_summary) text += "  and more; devices.csv has them all\n";
     }
     return text;
 }
@@ -62,6 +62,7 @@ void mail_monthly_report(ServerControl& server, Time now) {
         for (const auto& row : rows | std::views::take(most_in_summary))
             mail.text += fmt::format("  {}: {}\n", text_of(row, by), text_of(row, "message_count"));
     }
+    mail.csv_files["devices.csv"] = std::string(byte_order_mark) + devices_csv(call.ask(list_devices).as_array());
     if (days.gaps.empty()) mail.text += devices_to_look_at(call);
     value_or_throw(monitor::send_own_mail(config->monitor, server.submitter(), mail, Priority::normal), 500,
                    "the monthly report was not sent: ");

@@ -170,6 +170,21 @@ std::string report_csv(std::span<const Row> rows, std::string_view by) {
     return csv;
 }
 
+std::string devices_csv(const json::array& devices) {
+    const std::vector<std::string> keys{"name",        "addresses", "recipients", "owner",
+                                        "description", "state",     "last_sent",  "tls"};
+    auto csv = csv_line(keys);
+    for (const auto& each : devices) {
+        const JsonFields device(each);
+        std::vector<std::string> cells;
+        cells.reserve(keys.size());
+        for (const auto& key : keys)
+            cells.push_back(device.text(key) + fmt::to_string(fmt::join(device.texts(key), " ")));
+        csv += csv_line(cells);
+    }
+    return csv;
+}
+
 void show_report(ApiCall& call) {
     const auto written = lower(call.find("by").value_or("client"));
     const auto by = named<storage::ReportBy>(written == "device" ? "client" : written);

@@ -21,6 +21,7 @@ storage::DailyTotals::Naming naming_of(const config::Config& config);  // which 
 Report gather_report(const ApiCall& call, storage::ReportBy by, storage::Period period);
 
 std::string report_csv(std::span<const Row> rows, std::string_view by);
+std::string devices_csv(const json::array& devices);
 
 // Sends last month's report if [reports] asks for it and it has not been sent.
 void mail_monthly_report(ServerControl& server, Time now);

@@ -23,6 +23,14 @@ routing::Route route_by_rule(const routing::RoutingTable& table, const std::stri
                               rough_size(connector->max_message_size))};
 }
 
+std::vector<Recipient> everyone_in(const RuleResult& ruled, const Resolution& resolution) {
+    std::vector<Recipient> all;
+    for (const auto& branch : ruled.branches) std::ranges::copy(branch.recipients, std::back_inserter(all));
+    for (const auto* ended : {&ruled.rejected, &ruled.discarded, &resolution.failed})
+        std::ranges::copy(*ended, std::back_inserter(all));
+    return all;
+}
+
 bool has_valid_maildir_name(const Recipient& recipient) {
     if (recipient.bound_for.empty()) return is_maildir_name(recipient.address);
     const auto [folder, domain] = split_once(recipient.mailbox, '@');
@@ -161,18 +169,33 @@ Categorized Categorizer::partition(const Solution& solution, MessageLookup& look
 
     auto resolution = resolve(lookup, given, !solution.categorized || resolves_here ? &message : nullptr);
     RuleResult ruled;
-    // Rules never apply to a DSN, so that they cannot hide a failure from the sender.
-    if ((solution.categorized && !resolves_here) || rules.empty() || message.source == Source::dsn) {
+    NoticeAdder notices(message, lookup, devices);
+    // Rules never apply to a DSN or a journal report, so that they cannot hide a failure or a message.
+    if ((solution.categorized && !resolves_here) || rules.empty() || message.source == Source::dsn ||
+        message.source == Source::journal) {
         ruled.branches.push_back({std::move(resolution.recipients)});
     } else {
-        ruled = apply_rules(rules, message, resolution, lookup,
-                            {steps != nullptr, can_defer, std::span(given).first(resolves_here ? given.size() : 0)});
+        ruled = apply_rules(
+            rules, message, resolution, lookup,
+            {steps != nullptr, can_defer, std::span(given).first(resolves_here ? given.size() : 0), &notices});
+    }
+    if (!can_defer && !ruled.archives.empty())
+        result.journal =
+            make_journal_report(message, everyone_in(ruled, resolution), resolution, ruled.archives, lookup);
+    for (auto& branch : ruled.branches) {
+        if (can_defer || branch.notices.empty() || branch.recipients.empty()) continue;
+        auto [body, remark] = notices.add(branch.notices, *branch.changed);
+        if (body) result.new_bodies.push_back(std::move(body));
+        if (!remark.empty())
+            resolution.steps.push_back(
+                {EventKind::rule, address_texts(branch.recipients), branch.notices.front()->label() + ": " + remark});
     }
     if (lookup.lookup_error()) return *lookup.lookup_error();
 
     std::ranges::move(resolution.steps, std::back_inserter(result.steps));
     if (steps != nullptr) std::ranges::transform(result.steps, std::back_inserter(*steps), &TrackingStep::detail);
     result.rejects_all = ruled.rejects_all;
+    result.refusal = std::move(ruled.refusal);
     result.discarded = std::move(ruled.discarded);
     if (ruled.rejected_whole) {  // the NDR then lists the original addresses, and hides their expansion
         result.rejected = given;
@@ -186,6 +209,11 @@ Categorized Categorizer::partition(const Solution& solution, MessageLookup& look
     for (auto& recipient : message.trusted ? std::span<Recipient>() : result.rejected)
         recipient.notify = Notify::never();
     for (auto& branch : ruled.branches) add_parts(std::move(branch), solution, result, steps);
+    if (message.source == Source::journal &&
+        !result.failed.empty()) {  // nobody would learn of its failure, so it waits
+        for (auto& recipient : result.failed) recipient.last = {{451, "4.4.4", recipient.last.status.text}};
+        result.parts.push_back({{std::exchange(result.failed, {})}, std::string(unreachable_queue)});
+    }
     return result;
 }
 

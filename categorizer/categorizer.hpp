@@ -2,6 +2,7 @@
 // partitions the recipients by next hop. It changes no state, so it can be repeated or used for a dry run.
 #pragma once
 
+#include "categorizer/journal.hpp"
 #include "categorizer/rewriting.hpp"
 #include "categorizer/rules.hpp"
 #include "routing/table.hpp"
@@ -19,6 +20,10 @@ struct Partition {
     std::vector<Recipient> expanded;                     // as in Resolution
     std::vector<TrackingStep> steps;
     const Rule* rejects_all = nullptr;
+    Status refusal;  // its reply
+
+    std::vector<std::shared_ptr<NewBody>> new_bodies;  // of the parts
+    std::optional<JournalReport> journal;
 };
 
 using Categorized = Result<Partition, LookupError>;
@@ -29,6 +34,7 @@ struct Categorizer {
     std::string handover;  // while the server drains: the connector that takes all mail not bound for a Maildir
     Rewrites rewrites;
     std::vector<Rule> rules;
+    DeviceNames devices;  // set if a notice needs them
 
     // Never blocks: returns LookupError::Kind::would_block instead.
     Categorized partition(const Solution& solution) const;
@@ -36,7 +42,8 @@ struct Categorizer {
     Categorized partition_blocking(const Solution& solution, const storage::DataFolder& folder,
                                    std::vector<std::string>* steps = nullptr, std::stop_token cancelled = {}) const;
 
-    // With `can_defer`, a rule's 4xx rejects; without it, that holds the message.
+    // `can_defer` is for the answer to the client: a rule's 4xx then rejects instead of holding, and no body is
+    // written.
     Categorized partition(const Solution& solution, MessageLookup& lookup, std::vector<std::string>* steps,
                           bool can_defer = false) const;
 

@@ -28,9 +28,18 @@ std::optional<Address> Directory::add(DirectoryEntry entry, const std::vector<Ad
     };
     const Address& own = entries_.emplace_back(std::move(entry)).address;
     if (!claim(own)) return own;
+    if (const auto& person = entries_.back().person)
+        if (const auto spellings = spellings_of(person->front()); !spellings.empty())
+            by_name_.emplace(spellings.front(), index);
     for (const auto& alias : aliases)
         if (!claim(alias)) return alias;
     return std::nullopt;
+}
+
+const DirectoryEntry* Directory::find_person(std::span<const std::string> spellings) const {
+    for (const auto& each : spellings)
+        if (const auto found = by_name_.find(each); found != by_name_.end()) return &entries_[found->second];
+    return nullptr;
 }
 
 bool Directory::add_forwarding(const Address& mailbox, std::vector<Address> targets,

@@ -60,6 +60,8 @@ public:
     const DirectoryEntry* find_exactly(const Address& address) const;
     const DirectoryEntry* find(const Address& address) const;  // then without the +tag, then the domain's catch-all
 
+    const DirectoryEntry* find_person(std::span<const std::string> spellings) const;
+
     std::vector<RemoteDirectory*> remotes_for(std::string_view domain) const;
     RemoteDirectory* remote_named(std::string_view name) const;
 
@@ -69,7 +71,7 @@ private:
     std::vector<AcceptedDomain> domains_;
     routing::DomainIndex by_domain_;
     std::deque<DirectoryEntry> entries_;
-    std::unordered_map<std::string, std::size_t> by_address_;
+    std::unordered_map<std::string, std::size_t> by_address_, by_name_;
 };
 
 // The keys under which an address may be listed, best first: exact, without its +tag, and its domain's catch-all.

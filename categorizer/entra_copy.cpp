@@ -12,11 +12,10 @@ constexpr std::uint64_t entra_copy_format = 1;
 void EntraCopy::Collection::apply(const JsonFields& item) {
     if (item.has("@removed")) return void(objects.erase(item.text("id")));
     Object& object = objects[item.text("id")];
-    for (const auto& [property, field] :
-         {std::pair{"mail", &object.mail}, {"displayName", &object.name}, {"jobTitle", &object.title}})
-        if (item.has(property)) *field = item.text(property);
-    if (const auto phones = item.texts("businessPhones"); item.has("businessPhones"))
-        object.phone = phones.empty() ? "" : phones.front();
+    if (item.has("mail")) object.mail = item.text("mail");
+    for (std::size_t i = 0; i < person_fields.size(); ++i)
+        if (const auto property = person_fields.at(i).graph; item.has(property))
+            object.person.at(i) = item.list(property).empty() ? item.text(property) : item.texts(property).front();
     if (item.has("proxyAddresses")) object.aliases = item.texts("proxyAddresses");
     std::erase_if(object.aliases, [](const std::string& each) { return !istarts_with(each, "smtp:"); });
     for (const auto& change : item.list("members@delta")) {
@@ -70,13 +69,13 @@ std::string EntraCopy::text() const {
         for (const auto& [id, object] : collections.at(kind).objects) {
             json::array members;
             for (const auto& member : object.members) members.push_back(json::object{{"id", member}});
-            items.push_back(json::object{{"id", id},
-                                         {"mail", object.mail},
-                                         {"displayName", object.name},
-                                         {"jobTitle", object.title},
-                                         {"businessPhones", json::array{json::string(object.phone)}},
-                                         {"proxyAddresses", json_list(object.aliases)},
-                                         {"members@delta", std::move(members)}});
+            json::object item{{"id", id},
+                              {"mail", object.mail},
+                              {"proxyAddresses", json_list(object.aliases)},
+                              {"members@delta", std::move(members)}};
+            for (std::size_t i = 0; i < person_fields.size(); ++i)
+                item[person_fields.at(i).graph] = object.person.at(i);
+            items.push_back(std::move(item));
         }
         all[kinds.at(kind)] =
             json::object{{"delta_link", collections.at(kind).delta_link}, {"value", std::move(items)}};

@@ -5,6 +5,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "categorizer/person.hpp"
 #include "lib/base/json.hpp"
 #include "lib/mail/address.hpp"
 
@@ -12,7 +13,8 @@ namespace waypost::categorizer {
 
 struct EntraCopy {
     struct Object {
-        std::string mail, name, title, phone;
+        std::string mail;
+        Person person;
         std::vector<std::string> aliases;
         std::set<std::string> members;  // by id
     };

@@ -9,7 +9,9 @@ namespace {
 constexpr Duration entra_retry = 30s;
 
 std::string first_delta_query(std::size_t kind) {
-    constexpr auto properties = words("displayName,jobTitle,businessPhones", "members", "displayName");
+    constexpr auto properties =
+        words("displayName,givenName,surname,jobTitle,department,companyName,businessPhones,mobilePhone", "members",
+              "displayName");
     return fmt::format("/{}/delta?$select=mail,proxyAddresses,{}", EntraCopy::kinds.at(kind), properties.at(kind));
 }
 
@@ -56,11 +58,32 @@ std::optional<FoundEntry> EntraDirectory::cached(const Address& address) const {
                                                                          : is_group         ? none
                                                                          : kind == 0        ? mailbox
                                                                                             : elsewhere,
-                                                                 .expanded_elsewhere = is_group && !settings_.resolve});
+                                                                 .expanded_elsewhere = is_group && !settings_.resolve,
+                                                                 .person = {current, &object->person}});
 }
 
 std::optional<AddressList> EntraDirectory::cached_members(const DirectoryEntry& /*group*/) const {
     return std::nullopt;  // a large group takes too long for the engine's thread
+}
+
+EntraDirectory::Indexed::Indexed(EntraCopy own) : copy(std::move(own)) {
+    for (const auto& [id, user] : copy.collections.front().objects)
+        if (const auto spellings = spellings_of(user.person.front()); !spellings.empty() && !user.mail.empty())
+            by_name.emplace(spellings.front(), user.mail);
+}
+
+std::optional<FoundEntry> EntraDirectory::cached_person(std::span<const std::string> spellings) const {
+    const auto current = current_.get();
+    if (!current) return std::nullopt;
+    for (const auto& each : spellings)
+        if (const auto found = current->by_name.find(each); found != current->by_name.end())
+            if (const auto address = Address::parse(found->second)) return cached(*address);
+    return FoundEntry();
+}
+
+Result<FoundEntry> EntraDirectory::find_person(std::span<const std::string> spellings) {
+    if (const auto loaded = load(); !loaded) return loaded.error();
+    return *cached_person(spellings);
 }
 
 Result<FoundEntry> EntraDirectory::find(const Address& address) {

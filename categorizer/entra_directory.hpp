@@ -25,6 +25,8 @@ public:
     const DirectoryScope& scope() const override { return settings_; }
     std::optional<FoundEntry> cached(const Address& address) const override;
     std::optional<AddressList> cached_members(const DirectoryEntry& group) const override;
+    std::optional<FoundEntry> cached_person(std::span<const std::string> spellings) const override;
+    Result<FoundEntry> find_person(std::span<const std::string> spellings) override;
     Result<FoundEntry> find(const Address& address) override;
     Result<AddressList> members(const DirectoryEntry& group) override;
 
@@ -36,9 +38,10 @@ public:
 
 private:
     struct Indexed {
-        explicit Indexed(EntraCopy own) : copy(std::move(own)) {}
+        explicit Indexed(EntraCopy own);
         EntraCopy copy;
         std::unordered_map<std::string, EntraCopy::Found> index = copy.index();
+        std::unordered_map<std::string, std::string> by_name;  // the addresses of users
     };
 
     Result<Done> load();  // the stored copy, unless there is one in memory

@@ -2,6 +2,7 @@
 // `to_folder`).
 #pragma once
 
+#include "categorizer/person.hpp"
 #include "lib/mail/address_pattern.hpp"
 
 namespace waypost::categorizer {
@@ -33,6 +34,8 @@ struct DirectoryEntry {
     std::string directory, dn;  // of an entry from a [[directory]]
     Home home = Home::none;
     bool expanded_elsewhere = false;  // a group whose mail goes to its `home` or `targets`, and not to its members
+
+    std::shared_ptr<const Person> person;  // may be null
 
     bool keeps_mail() const { return !store.empty() || home != Home::none; }
     bool is_catch_all() const { return directory.empty() && address.local_part() == "*"; }

@@ -28,6 +28,15 @@ std::vector<std::string> take_addresses(std::span<const std::string> values, std
     return dns;
 }
 
+std::shared_ptr<const Person> person_in(const LdapEntry& found) {
+    Person person;
+    for (std::size_t i = 0; i < person.size(); ++i)
+        for (const auto attribute : split(person_fields.at(i).ldap, ' '))
+            if (const auto values = found.values(attribute); !values.empty() && person.at(i).empty())
+                person.at(i) = values.front();
+    return std::make_shared<const Person>(std::move(person));
+}
+
 }  // namespace
 
 bool LdapDirectory::check() {
@@ -78,13 +87,38 @@ Result<FoundEntry> LdapDirectory::find(const Address& address) {
     return entry;
 }
 
+std::optional<FoundEntry> LdapDirectory::cached_person(std::span<const std::string> spellings) const {
+    return by_name_.find(spellings.front(), wall_clock());
+}
+
+Result<FoundEntry> LdapDirectory::find_person(std::span<const std::string> spellings) {
+    std::string names;
+    for (const auto& each : spellings) names += fmt::format("(displayName={0})(cn={0})", escape_for_filter(each));
+    const LdapQuery query{settings_.base, LdapQuery::Scope::subtree, "(|" + names + ')',
+                          settings_.schema.own_attributes(), true};
+    const auto found = pool_.search({&query, 1});
+    if (!found) return found.error();
+    FoundEntry entry;
+    for (const auto& each : *found)
+        for (const auto& address : settings_.schema.addresses_of(each))
+            if (!settings_.schema.is_group(each) &&
+                std::ranges::any_of(settings_.accepted_domains,
+                                    [&](const auto& domain) { return domain.specificity(address.domain()) > 0; }) &&
+                !entry)
+                entry = std::make_shared<const DirectoryEntry>(
+                    DirectoryEntry{.address = address, .person = person_in(each)});
+    by_name_.put(spellings.front(), entry, wall_clock(), settings_.cache);
+    return entry;
+}
+
 Result<FoundEntry> LdapDirectory::entry_for(const LdapEntry& found, const Address& fallback) {
     const auto addresses = settings_.schema.addresses_of(found);
     DirectoryEntry entry{.address = addresses.empty() ? fallback : addresses.front(),
                          .is_group = settings_.resolve && settings_.schema.is_group(found),
                          .trusted_only = is_true(found, "msExchRequireAuthToSendTo"),
                          .directory = settings_.name,
-                         .dn = found.dn};
+                         .dn = found.dn,
+                         .person = settings_.schema.is_group(found) ? nullptr : person_in(found)};
     if (!settings_.resolve) {
         entry.home = DirectoryEntry::Home::unresolved;
     } else if (!entry.is_group || !found.values("targetAddress").empty()) {

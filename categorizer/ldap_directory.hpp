@@ -29,6 +29,8 @@ public:
     std::optional<AddressList> cached_members(const DirectoryEntry& group) const override {
         return members_.find(group.dn, wall_clock());
     }
+    std::optional<FoundEntry> cached_person(std::span<const std::string> spellings) const override;
+    Result<FoundEntry> find_person(std::span<const std::string> spellings) override;
     Result<FoundEntry> find(const Address& address) override;
     Result<AddressList> members(const DirectoryEntry& group) override;
 
@@ -54,7 +56,7 @@ private:
     LdapPool pool_;
     std::atomic<bool> reported_down_ = false;
     // Separate caches, so that guessed addresses cannot evict real ones.
-    ExpiringCache<FoundEntry> known_{max_entries}, unknown_{max_unknown};
+    ExpiringCache<FoundEntry> known_{max_entries}, unknown_{max_unknown}, by_name_{max_unknown};
     ExpiringCache<AddressList> members_{max_members};
 };
 

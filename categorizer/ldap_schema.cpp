@@ -49,7 +49,10 @@ std::string LdapSchema::filter_for_members() const {
 }
 
 std::vector<std::string> LdapSchema::own_attributes() const {
-    return joined(joined(address_attributes, forward_attributes),
+    auto about_person = address_attributes;
+    for (const auto& field : person_fields)
+        for (const auto attribute : split(field.ldap, ' ')) about_person.emplace_back(attribute);
+    return joined(joined(std::move(about_person), forward_attributes),
                   {"objectClass", "deliverAndRedirect", "authOrig", "dLMemSubmitPerms", "msExchRequireAuthToSendTo",
                    "unauthOrig", "dLMemRejectPerms", "msExchEnableModeration", "msExchModeratedByLink",
                    "msExchBypassModerationLink", "msExchBypassModerationFromDLMembersLink"});

@@ -11,7 +11,7 @@
 namespace waypost::categorizer {
 namespace {
 
-constexpr std::size_t max_nonblocking_targets = 1000;
+constexpr std::size_t max_nonblocking_targets = 1000, max_nonblocking_content = 32_KB;
 
 // A non-owning shared_ptr, since the directory outlives the lookup.
 template <class T>
@@ -68,6 +68,18 @@ FoundEntry MessageLookup::find(const Address& address) {
     if (plain && local.find('+') != std::string::npos)
         if (auto found = find_exactly(*plain)) return found;
     return borrowed(directory_.find(address));
+}
+
+FoundEntry MessageLookup::find_person(std::string_view display_name) {
+    const auto spellings = spellings_of(display_name);
+    if (spellings.empty()) return nullptr;
+    if (const auto* configured = directory_.find_person(spellings)) return borrowed(configured);
+    for (const auto& remote : directory_.remotes)
+        if (auto found = from_remote<FoundEntry>(*remote, remote->cached_person(spellings),
+                                                 [&] { return remote->find_person(spellings); });
+            found && directory_.accepted(found->address.domain()) != nullptr)
+            return found;
+    return nullptr;
 }
 
 AddressList MessageLookup::targets_of(const FoundEntry& entry) {
@@ -166,6 +178,22 @@ Result<Value> MessageLookup::from_content(const Message& message, Result<Value> 
         lookup_error_ = {fault.damaged ? LookupError::Kind::damaged : LookupError::Kind::unreadable, fault.what()};
     }
     return Value{};
+}
+
+// Handing a small message to another thread would cost more than reading it.
+bool MessageLookup::with_content(const Message& message, const std::function<void(const ContentSource&)>& use) {
+    static const storage::DataFolder unused;
+    try {
+        if (message.body.in_file || message.body.size > max_nonblocking_content ? !may_block()
+                                                                                : lookup_error_.has_value())
+            return false;
+        use(storage::content_of(data_folder_ != nullptr ? *data_folder_ : unused, message));
+    } catch (const storage::UnreadableBody& fault) {
+        lookup_error_ = {fault.damaged ? LookupError::Kind::damaged : LookupError::Kind::unreadable, fault.what()};
+    } catch (const std::system_error& failure) {
+        lookup_error_ = {LookupError::Kind::unreadable, failure.what()};
+    }
+    return !lookup_error_;
 }
 
 const Result<std::vector<std::string>>& MessageLookup::attachment_names(const Message& message) {

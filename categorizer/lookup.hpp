@@ -36,7 +36,8 @@ public:
     const std::optional<LookupError>& lookup_error() const { return lookup_error_; }
 
     FoundEntry find_exactly(const Address& address);
-    FoundEntry find(const Address& address);  // then without the +tag, then the domain's catch-all
+    FoundEntry find(const Address& address);                // then without the +tag, then the domain's catch-all
+    FoundEntry find_person(std::string_view display_name);  // who has an address in an accepted domain
     AddressList targets_of(const FoundEntry& entry);
     // The refusal, if the message's sender may not send to the entry. Its text shows the address `written`.
     std::optional<Status> sender_refusal(const DirectoryEntry& entry, const Address& written, const Message& message);
@@ -48,6 +49,10 @@ public:
 
     const Result<std::vector<std::string>>& attachment_names(const Message& message);
     const Result<std::string>& body_text(const Message& message);
+
+    // Calls `use` with the message's content, and returns true, unless that would block or fails.
+    bool with_content(const Message& message, const std::function<void(const ContentSource&)>& use);
+    const storage::DataFolder* data_folder() const { return data_folder_; }
 
 private:
     template <class Value>

@@ -23,6 +23,12 @@ public:
     virtual std::optional<FoundEntry> cached(const Address& address) const = 0;
     virtual std::optional<AddressList> cached_members(const DirectoryEntry& group) const = 0;
 
+    // The entry of a person with one of these spellings_of() a name.
+    virtual std::optional<FoundEntry> cached_person(std::span<const std::string> /*spellings*/) const {
+        return FoundEntry();
+    }
+    virtual Result<FoundEntry> find_person(std::span<const std::string> /*spellings*/) { return FoundEntry(); }
+
     virtual Result<FoundEntry> find(const Address& address) = 0;
     virtual Result<AddressList> members(const DirectoryEntry& group) = 0;
 

@@ -5,6 +5,7 @@
 
 #include "lib/mail/address_pattern.hpp"
 #include "lib/mail/match_sets.hpp"
+#include "lib/mail/notice_template.hpp"
 #include "lib/mailauth/block_list.hpp"
 #include "lib/mailauth/sender_result.hpp"
 #include "lib/model/message.hpp"
@@ -81,6 +82,8 @@ struct Conditions {
     bool names_recipients() const { return !recipients.empty() || !recipient_groups.empty(); }
 };
 
+BOOST_DEFINE_ENUM_CLASS(IfUnchangeable, leave, wrap, reject)
+
 struct Actions {
     struct Header {
         std::string name, value;
@@ -96,7 +99,12 @@ struct Actions {
     std::string tag_subject;
     std::optional<Priority> priority;
     std::string connector;
+    std::vector<NoticeTemplate> notices;
+    IfUnchangeable if_unchangeable = IfUnchangeable::leave;
+    bool is_banner = false;  // only for recipients in the accepted domains
+    std::vector<Address> journal;
 
+    bool may_reject_unchangeable() const { return !notices.empty() && if_unchangeable == IfUnchangeable::reject; }
     bool is_check() const { return reject || hold || discard || policy_service; }  // which an earlier `accept` skips
     bool edits() const { return !set_headers.empty() || !remove_headers.empty() || !tag_subject.empty(); }
     std::vector<std::string> phrases() const;  // one for each action, such as "set the header X-Origin"

@@ -59,10 +59,15 @@ public:
     bool apply(const Rule& rule) {
         const RecipientTest test(rule, resolution_, lookup_);
         const auto done = already_applied(rule, test);
+        // The other server's report could not name the members of this server's groups.
+        if (!done.empty() && !resolution_.leads_to.empty() && !rule.actions.journal.empty() &&
+            rule.mode == RuleMode::enforce && facts_of({}).of_message(rule) == Truth::yes)
+            add_archives(rule);
         // A policy service has left its mark only if it answered OK.
         const bool needs_mark = rule.needs_session() || rule.actions.policy_service;
         const auto is_selected = [&](const Recipient& each) {
             return (!needs_mark || each.has_mark(rule.name)) && test(each.address) &&
+                   (!rule.actions.is_banner || lookup_.directory().accepted(each.address.domain()) != nullptr) &&
                    (done.empty() || !done.contains(each.address.mailbox_key()));
         };
         std::vector<Recipient> everyone;
@@ -124,7 +129,7 @@ private:
         if (!others.empty()) {
             forked_ = true;
             open_.push_back({std::move(others), branch.changed, branch.connector, branch.hold, branch.is_accepted,
-                             branch.is_permitted});
+                             branch.is_permitted, branch.notices});
         }
         branch.recipients = std::move(selected);
         if (unreadable.empty()) return act(rule, std::move(branch));
@@ -163,18 +168,31 @@ private:
                          rule.mode == RuleMode::audit ? " (audit) would" : " matched:", fmt::join(phrases, "; "))});
     }
 
+    void add_archives(const Rule& rule) {
+        for (const auto& address : rule.actions.journal)
+            if (std::ranges::count(result_.archives, address) == 0) result_.archives.push_back(address);
+    }
+
     void act(const Rule& rule, RuleBranch branch) {
         const Actions& actions = rule.actions;
         if (!branch.changed) branch.changed = message_;
         edit(actions, *branch.changed);
+        add_archives(rule);
+        if (!actions.notices.empty()) branch.notices.push_back(&rule);
         if (!actions.connector.empty()) branch.connector = actions.connector;
         if (!actions.bcc.empty())  // without DSNs, which would reveal the blind copy to the sender
-            copies_.push_back({resolve_added({.notify = Notify::never()}, actions.bcc), branch.changed});
+            copies_.push_back({.recipients = resolve_added({.notify = Notify::never()}, actions.bcc),
+                               .changed = branch.changed,
+                               .notices = branch.notices});
         branch.is_accepted |= actions.accept;
         branch.is_permitted |= actions.policy_service.has_value();
-        if (const auto& reply = actions.reject; reply && (reply->permanent() || options_.can_defer)) {
+        auto reply = actions.reject;
+        if (const auto obstacle =
+                actions.may_reject_unchangeable() ? options_.notices->obstacle_to(rule) : std::nullopt)
+            reply = {550, "5.7.1", "A notice must be added to the message, but " + *obstacle};
+        if (reply && (reply->permanent() || options_.can_defer)) {
             result_.rejected_whole = !forked_ && !rule.names_recipients();
-            if (result_.rejected.empty()) result_.rejects_all = &rule;
+            if (result_.rejected.empty()) std::tie(result_.rejects_all, result_.refusal) = std::pair(&rule, *reply);
             return end(branch, result_.rejected,
                        {reply->code, reply->enhanced, fmt::format("{} ({})", reply->text, rule.label())});
         }
@@ -241,6 +259,11 @@ std::vector<std::string> Actions::phrases() const {
     for (const auto& name : remove_headers) add(true, "remove the header " + name);
     for (const auto& header : set_headers) add(true, "set the header " + header.name);
     add(!tag_subject.empty(), "tag the subject with " + tag_subject);
+    for (const auto& notice : notices)
+        add(true, is_banner                            ? "add the banner for outside mail"
+                  : notice.place == Notice::Place::top ? "prepend a notice"
+                                                       : "append a notice");
+    add(!journal.empty(), "send a journal report to " + listed(journal));
     add(priority.has_value(), fmt::format("give it {} priority", name_of(priority.value_or(Priority::normal))));
     add(!connector.empty(), "use connector " + connector);
     return all;

@@ -2,6 +2,7 @@
 // message, and later rules see each branch with the earlier rules' changes.
 #pragma once
 
+#include "categorizer/notices.hpp"
 #include "categorizer/resolve.hpp"
 #include "categorizer/rule.hpp"
 #include "lib/model/solution.hpp"
@@ -14,7 +15,8 @@ struct RuleBranch {
     std::string connector;
     std::optional<Suspension> hold;  // its time is not yet set
     bool is_accepted = false;
-    bool is_permitted = false;  // by a policy service, which has not seen the content
+    bool is_permitted = false;         // by a policy service, which has not seen the content
+    std::vector<const Rule*> notices;  // which are added once all rules have been applied
 };
 
 struct RuleResult {
@@ -22,6 +24,8 @@ struct RuleResult {
     std::vector<Recipient> rejected, discarded;  // each with the reason in `last`
     bool rejected_whole = false;                 // by a rule without recipient conditions, before any fork
     const Rule* rejects_all = nullptr;           // the first, if every recipient is rejected
+    Status refusal;                              // its reply
+    std::vector<Address> archives;               // that get a journal report
 };
 
 struct RuleOptions {
@@ -29,6 +33,7 @@ struct RuleOptions {
     bool can_defer = false;      // the client still waits for its reply; otherwise a 4xx holds the message
     // The rules have been applied to these on another server, so a rule that selects one skips all reached through it.
     std::span<const Recipient> ruled;
+    NoticeAdder* notices = nullptr;
 };
 
 // Moves the recipients out of the resolution, and adds to it the rules' steps and the expansion of their redirects.

@@ -1,5 +1,7 @@
 // The commands that explain: status, why, track, trace, route, dns, probe, audit and clients.
 
+#include <fcntl.h>
+
 #include "cli/actions.hpp"
 #include "cli/all_servers.hpp"
 
@@ -166,7 +168,19 @@ int trace(Invocation& call) {
 
 int route(Invocation& call) {
     if (const auto file = call.take("message")) attach_message(call, *file);
-    const auto result = fetch(call, {"POST", "route"});
+    const auto output = call.take("output");
+    if (output && !call.arguments.contains("message")) throw UsageError("--output needs --message");
+    if (output) call.arguments["output"] = true;
+    auto result = fetch(call, {"POST", "route"});
+    for (std::size_t count = 0;
+         auto& copy : output ? std::span<json::value>(result.at("copies").as_array()) : std::span<json::value>()) {
+        Path file = *output;
+        if (++count > 1)
+            file.replace_filename(fmt::format("{}-{}{}", file.stem().string(), count, file.extension().string()));
+        File(file, O_WRONLY | O_CREAT | O_TRUNC).write(from_base64(copy.at("message").as_string()));
+        copy.as_object().erase("message");
+        copy.as_object()["file"] = printable(file.string());
+    }
     if (call.as_json) return answer_in_json(result);
     for (const auto& step : result.at("steps").as_array()) print_paragraph("- ", step.as_string());
     fmt::print("\n");
@@ -174,6 +188,9 @@ int route(Invocation& call) {
     for (const auto& each : rows(result, "recipients"))
         table.add({text(each, "address"), text(each, "queue"), text(each, "error")});
     table.print("");
+    for (const auto& each : rows(result, "copies"))
+        fmt::print("Wrote {}, as it would go to {}.\n", text(each, "file"), listed(each, "recipients"));
+    if (output && rows(result, "copies").empty()) fmt::print("Nothing would leave, so no file was written.\n");
     return 0;
 }
 
@@ -227,6 +244,7 @@ int list_clients(Invocation& call) {
         if (call.take(only) && !call.arguments.emplace("only", only).second)
             throw UsageError("give only one of --unseen, --silent and --without-tls");
     if (call.arguments.contains("only")) return list_devices(call);
+    if (call.take("csv")) throw UsageError("--csv goes with --unseen, --silent or --without-tls");
     TextTable table({{"CLIENT"},
                      {"NAME"},
                      {"LOGIN"},

@@ -26,6 +26,11 @@ std::string delay_in(const json::object& row, std::string_view key) {
     return seconds < 60 ? fmt::format("{:.1f}s", seconds) : short_duration(Duration(std::llround(1000 * seconds)));
 }
 
+int print_csv(const std::string& csv) {
+    fmt::print("{}{}", is_ascii(csv) ? "" : byte_order_mark, csv);  // by which Excel knows UTF-8
+    return 0;
+}
+
 }  // namespace
 
 json::object send_change(const Invocation& call, const ApiRequest& request) {
@@ -52,8 +57,8 @@ int print_change(const Invocation& call, const json::object& result) {
         fmt::print("{} {} the {} {}{}\n", is_trial ? "Would have" : "Done:", text(each, "action"), text(each, "kind"),
                    text(each, "name"), text(each, "detail").empty() ? "." : ": " + text(each, "detail"));
     if (result.contains("unchanged_count"))
-        fmt::print("{} to change, {} as listed already.\n", pluralize(entries.size(), "device"),
-                   number(result, "unchanged_count"));
+        fmt::print("{} {}, and {} as listed already.\n", pluralize(entries.size(), "device"),
+                   is_trial ? "to add or change" : "added or changed", number(result, "unchanged_count"));
     else if (entries.empty())
         fmt::print("It is so already.\n");
     print_reach(result);
@@ -77,6 +82,7 @@ int import_devices(Invocation& call) {
 }
 
 int list_devices(Invocation& call) {
+    if (call.take("csv")) return print_csv(admin::devices_csv(fetch_all(call, {"GET", "devices"})));
     TextTable table({{"NAME"},
                      {"ADDRESSES", Fit::cut},
                      {"RECIPIENTS"},
@@ -123,9 +129,7 @@ int show_report(Invocation& call) {
     if (call.take("csv")) {
         std::vector<json::object> all;
         stream(call, {"GET", "report"}, [&](const json::object& row) { all.push_back(row); });
-        const auto csv = admin::report_csv(all, by);
-        fmt::print("{}{}", is_ascii(csv) ? "" : byte_order_mark, csv);  // by which Excel knows UTF-8
-        return 0;
+        return print_csv(admin::report_csv(all, by));
     }
     auto heading = by;
     std::ranges::transform(heading, heading.begin(), [](unsigned char c) { return std::toupper(c); });

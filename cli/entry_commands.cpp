@@ -51,6 +51,7 @@ std::vector<Command> entry_commands() {
          {search,
           {"--filter", "EXPR", "only those that match, written FIELD -eq 'VALUE'"},
           {"--sort", "[-]FIELD", "order by these fields"},
+          {"--csv", "", "print CSV"},
           most},
          {"client list", "client list 10.0.2.15"},
          list_devices},

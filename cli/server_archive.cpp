@@ -1,9 +1,11 @@
 #include "cli/server_archive.hpp"
 
 #include <fcntl.h>
+#include <re2/re2.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/entries.hpp"
 #include "lib/net/child_process.hpp"
 
 namespace waypost::cli {
@@ -107,6 +109,12 @@ RestoredServer restore_server_archive(const Path& archive, const Path& root) {
     for (const auto& file : server.files) words.push_back("--add-file=" + file);
     run_tar({"--extract", "--strip-components=2", "--file", archive, "--directory", server.data_dir, "./data"});
     run_tar(std::move(words));
+    // Or a command that is meant for the trial would reach the real server.
+    auto text = read_file(server.config_file);
+    if (re2::StringPiece line; root != "/" && RE2::PartialMatch(text, R"((?m)^[^#\n]*?(data_dir\s*=.*))", &line))
+        replace_file(server.config_file,
+                     text.replace(static_cast<std::size_t>(line.data() - text.data()), line.size(),
+                                  "data_dir = " + config::toml_value(json::string(server.data_dir.string()))));
     if (::geteuid() == 0) {
         if (::chown(server.data_dir.c_str(), owner->id, owner->group) != 0)
             throw_file_error("change the owner of", server.data_dir);

@@ -77,6 +77,10 @@ int back_up_server(const Invocation& call, const storage::DataFolder& folder, co
 int check_storage(Invocation& call) {
     const auto given = call.take("dir");
     const auto folder = given ? storage::DataFolder{*given} : folder_of(call);
+    if (is_regular_file(folder.root))
+        throw CommandError(
+            "that is a file; `waypost storage restore FILE --root DIR` unpacks a backup, whose data folder can then be "
+            "checked");
     if (!exists(folder.bodies()) && !exists(folder.database()))
         throw CommandError(fmt::format("there is no queue in {}", folder.root.string()));
     return report(call, folder, storage::check(folder));
@@ -98,12 +102,17 @@ int back_up_storage(Invocation& call) {
 }
 
 int restore_server(Invocation& call) {
+    const bool is_trial = call.arguments.contains("root");
     const auto [config_file, data_dir, files] =
         restore_server_archive(absolute(Path(*call.take("file"))), absolute(Path(call.take("root").value_or("/"))));
     const auto config = printable(config_file.string()), data = printable(data_dir.string());
-    return print_result(call, {{"config", config}, {"data_dir", data}, {"files", texts(files)}},
-                        "Restored {} and {}.\nRun `waypost --config {} doctor`, and then start the server.\n", data,
-                        pluralize(files.size(), "file"), shell_word(config));
+    return print_result(
+        call, {{"config", config}, {"data_dir", data}, {"files", texts(files)}}, "Restored {} and {}.\n{}\n", data,
+        pluralize(files.size(), "file"),
+        is_trial
+            ? fmt::format("`waypost --config {} message list` shows its queue. Starting it would send that mail again.",
+                          shell_word(config))
+            : fmt::format("Run `waypost --config {} doctor`, and then start the server.", shell_word(config)));
 }
 
 int salvage_storage(Invocation& call) {

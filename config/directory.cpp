@@ -74,6 +74,11 @@ void add_entry(Section& section, Config& config, Directory& directory, Directory
 DirectoryEntry read_mailbox(Section& section, const Config& config) {
     DirectoryEntry mailbox{section.require("address", address())};
     section.read_list("forward_to", mailbox.targets, address());
+    categorizer::Person person;
+    for (std::size_t i = 0; i < person.size(); ++i)
+        person.at(i) = section.find(categorizer::person_fields.at(i).placeholder, text()).value_or("");
+    if (person != categorizer::Person())
+        mailbox.person = std::make_shared<const categorizer::Person>(std::move(person));
     bool keep_copy = false;
     if (!mailbox.targets.empty()) section.read("keep_copy", keep_copy, flag());
     if (keep_copy || mailbox.targets.empty()) mailbox.store = store_of(section, config, mailbox.address);
@@ -116,8 +121,10 @@ void read_directory(Section& top, Config& config, KeyLoading keys) {
              [&](Section& section) { read_domain(section, *directory); });
     top.table("callout", "timeout cache negative_cache keep tls ca_file sender",
               [&](Section& section) { read_callout(section, config, keys); });
-    top.each("mailbox", "address store aliases forward_to keep_copy",
-             [&](Section& section) { add_mailbox(section, config, *directory); });
+    top.each(
+        "mailbox",
+        "address store aliases forward_to keep_copy name first_name last_name title department company phone mobile",
+        [&](Section& section) { add_mailbox(section, config, *directory); });
     top.each("group", "address members aliases senders trusted_only", [&](Section& section) {
         DirectoryEntry group{.address = section.require("address", address()), .is_group = true};
         section.read_list("members", group.targets, address());

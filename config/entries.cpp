@@ -29,6 +29,17 @@ bool overlap(const IpNetwork& a, const IpNetwork& b) {
     return a.contains(b.base) || b.contains(a.base);
 }
 
+void name_devices(Config& config) {
+    auto& categorizer = config.queues.categorizer;
+    if (std::ranges::all_of(categorizer.rules, [](const auto& rule) { return rule.actions.notices.empty(); })) return;
+    categorizer.devices = [clients = std::make_shared<const submission::NamedClients>(
+                               config.submission.policies.clients)](const Message& message) {
+        const auto ip = Ip::parse(message.client_ip);
+        const auto* client = ip ? clients->at(*ip, message.listener) : nullptr;
+        return client != nullptr ? client->name : "";
+    };
+}
+
 class Overlay {
 public:
     explicit Overlay(Config& config) : config_(config), file_(*config.without_entries) {
@@ -102,8 +113,12 @@ private:
     }
 
     void add_alias(Section& section, const json::object& value) {
-        if (const auto address = Address::parse(JsonFields(value).text("address"));
-            address && directory_->find_exactly(*address) != nullptr)
+        const auto address = Address::parse(JsonFields(value).text("address"));
+        if (address && directory_->type_of(address->domain()) == categorizer::DomainType::external_relay)
+            throw ConfigError(fmt::format(
+                "all mail for {} goes on as it is; its [[domain]] needs type = \"internal-relay\" to have aliases",
+                address->domain()));
+        if (address && directory_->find_exactly(*address) != nullptr)
             throw ConfigError(fmt::format("a mailbox, group or alias has that address{}", file_wins));
         if (!section.has("forward_to")) section.fail("forward_to", "is missing");
         add_mailbox(section, config_, *directory_);
@@ -117,9 +132,9 @@ private:
         add_each(EntryKind::alias, &Overlay::add_alias);
         for (const auto* alias : aliases) {
             if (config_.entry_problems.contains(alias->first)) continue;
-            warn_of_unknown(
-                config_, "it",
-                directory_->find_exactly(*Address::parse(entry_name(alias->first, alias->second)))->targets);
+            const auto address = Address::parse(entry_name(alias->first, alias->second));
+            if (const auto* added = address ? directory_->find_exactly(*address) : nullptr)
+                warn_of_unknown(config_, "it", added->targets);
             for (auto& warning : std::exchange(config_.warnings, {}))
                 config_.entry_warnings.emplace(alias->first, std::move(warning));
         }
@@ -207,6 +222,7 @@ Config with_entries(Config config, std::shared_ptr<const storage::ManagedEntries
     if (has_settings) config.without_entries = file ? file : std::make_shared<const Config>(config);
     config.entries = std::move(entries);
     if (has_settings) Overlay(config).add_all();
+    name_devices(config);
     return config;
 }
 

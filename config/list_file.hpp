@@ -35,18 +35,22 @@ public:
     const Path& path() const { return path_; }
     const std::string& text() const { return text_; }
 
-    std::vector<Line> lines() const {
+    std::vector<Line> lines(bool keeps_comments = false) const {
         std::vector<Line> all;
         const char line_end = text_.find('\n') == std::string::npos ? '\r' : '\n';
         std::size_t number = 0;
         for (std::string_view rest = text_; !rest.empty(); rest = split_once(rest, line_end).second) {
             auto line = split_once(rest, line_end).first;
             const bool indented = line.starts_with(' ') || line.starts_with('\t');
-            line = trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+            line = trim(keeps_comments ? line : without_comment(line));
             ++number;
-            if (!line.empty() && !line.starts_with('#')) all.push_back({number, std::string(line), indented});
+            if (!line.empty()) all.push_back({number, std::string(line), indented});
         }
         return all;
+    }
+
+    static std::string_view without_comment(std::string_view line) {
+        return trim(line).starts_with('#') ? "" : trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     }
 
     std::string format_error(const Line& line, std::string_view word, std::string_view what) const {

@@ -21,6 +21,11 @@ std::vector<std::string> address_words(const std::string& line) {
     re2::StringPiece rest(line);
     for (std::string each; RE2::FindAndConsume(&rest, word, &each);) {
         const std::string_view bare = unquoted(each);
+        // "Room @ HQ" has no address, and a title "Staff of @example.com" must not allow the whole domain.
+        const auto before = trim(std::string_view(line).substr(0, line.size() - rest.size() - each.size()));
+        if (bare == "@" || (bare.starts_with('@') && !before.empty() &&
+                            std::string_view(",;\"").find(before.back()) == std::string_view::npos))
+            continue;
         const auto [kind, address] = split_once(bare, ':');
         if (address.empty() || iequals(kind, "smtp")) found.emplace_back(address.empty() ? bare : address);
     }
@@ -40,8 +45,15 @@ std::string_view unquoted(std::string_view word) {
 std::unordered_set<std::string> read_recipients_file(Section& section, std::string_view key) {
     const ListFile file(section, key, ListFile::Export{});
     std::unordered_set<std::string> keys;
-    bool has_heading = false;
-    for (const auto& line : file.lines()) {
+    bool has_heading = false, has_columns = false;
+    for (auto& line : file.lines(true)) {
+        // In a spreadsheet's row a # is text, as in "Room #2".
+        const auto plain = ListFile::without_comment(line.text);
+        const bool has_cells = line.text.find_first_of(",;\t") != std::string::npos && !line.text.starts_with("# ");
+        if (!has_cells || (!has_columns && !line.text.starts_with('"'))) line.text = std::string(plain);
+        if (line.text.empty()) continue;
+        if (std::ranges::count(line.text, '"') % 2 != 0)
+            file.fail(line, line.text, "has a quote that is never closed; is the file cut short?");
         // After a Postfix table's key comes "OK", which says nothing, or else something that this list cannot do.
         const auto [first, rest] = split_once(line.text, line.text.find(' ') < line.text.find('\t') ? ' ' : '\t');
         const bool is_table_line = !has_heading && first.find('@') != std::string::npos &&
@@ -64,6 +76,7 @@ std::unordered_set<std::string> read_recipients_file(Section& section, std::stri
             has_heading && line.text.find_first_of(",;\t") != std::string::npos;  // of someone without mail
         if (!is_row && !(keys.empty() && may_be_heading(line.text))) file.fail(line, line.text, "is not an address");
         has_heading = true;
+        has_columns |= has_cells;
     }
     if (keys.empty()) section.fail(key, "has no address in it, so all mail for the domain would be refused");
     return keys;

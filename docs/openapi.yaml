@@ -829,6 +829,7 @@ paths:
             schema:
               type: object
               properties:
+                output: {type: boolean}
                 address: {type: string}
                 size: {type: string}
                 from: {type: string}
@@ -2123,6 +2124,7 @@ components:
       properties:
         recipients: {type: array, items: {$ref: '#/components/schemas/RoutedRecipient'}}
         steps: {type: array, items: {type: string}}
+        copies: {type: array, description: With output, items: {type: object, required: [recipients, message]}}
     Member:
       type: object
       required: [name, connected, reason]

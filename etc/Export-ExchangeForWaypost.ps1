@@ -26,6 +26,6 @@ $recipients = Get-Recipient -ResultSize Unlimited |
     ForEach-Object { [pscustomobject]@{ EmailAddresses = @($_.EmailAddresses | ForEach-Object { "$_" }) } }
 
 $connectors + @($permissions) + @(Get-SendConnector) + @(Get-AcceptedDomain) + @(Get-TransportRule) +
-    @(Get-TransportConfig) + @(Get-TransportService -Identity $Server) + @($recipients) |
+    @(Get-JournalRule) + @(Get-TransportConfig) + @(Get-TransportService -Identity $Server) + @($recipients) |
     Export-Clixml -Path $Path
 Write-Host "Wrote $Path. It lists all your addresses, so keep it private."

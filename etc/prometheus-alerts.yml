@@ -13,7 +13,7 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Mail is stuck or refused: {{ $labels.cause }}"}
       - alert: WaypostNeedsAttention
-        expr: waypost_problems{cause=~"flood|copy_refused|sender_refused|failed|reload_failed|config_changed", severity="alerting"} > 0
+        expr: waypost_problems{cause=~"flood|copy_refused|journal_refused|sender_refused|failed|reload_failed|config_changed", severity="alerting"} > 0
         for: 2m
         labels: {severity: warning}
         annotations: {summary: "Status warns of {{ $labels.cause }}"}

@@ -11,6 +11,7 @@ AlertKind alert_kind_of(std::string_view cause) {
         {failures, "failed"},
         {sender, "sender_refused"},
         {bcc, "copy_refused"},
+        {journal, "journal_refused"},
         {flood, "flood"},
         {route, "no_route"},
         {directory, "directory_unavailable"},

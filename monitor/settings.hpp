@@ -25,7 +25,7 @@ struct WebhookSettings {
 
 BOOST_DEFINE_ENUM_CLASS(AlertKind, queue_length, queue_age, poison, agent, back_pressure, connector, suspension,
                         certificate, credential, storage, member, group, etcd, copies, replica, failures, sender, bcc,
-                        flood, route, directory, milter, configuration, server)
+                        flood, route, directory, milter, configuration, server, journal)
 
 struct AlertSettings {
     bool enabled = false;

@@ -362,7 +362,8 @@ void AttemptRunner::apply_verdicts(CacheEntry& entry, const NextHop& hop, const 
     Solution& solution = entry.solution;
     std::vector<Recipient> sent, to_confirm, failed;
     // A refused handover must not bounce the mail, which can still take its normal route.
-    const bool may_bounce = hop.transport->name != context_.settings->categorizer.handover;
+    const bool may_bounce =
+        hop.transport->name != context_.settings->categorizer.handover && solution.message.source != Source::journal;
     auto recipients = std::exchange(solution.recipients, {});
     for (std::size_t i = 0; i < recipients.size(); ++i) {
         Recipient& recipient = recipients[i];
@@ -375,6 +376,7 @@ void AttemptRunner::apply_verdicts(CacheEntry& entry, const NextHop& hop, const 
         recipient.last = verdict ? verdict->outcome : Outcome{{451, no_reply, result.failure + result.damage}};
         const Status& status = recipient.last.status;
         if (status.ok() && recipient.notify.success && !verdict->hop_offers_dsn) to_confirm.push_back(recipient);
+        if (verdict && !status.ok()) transitions_.note_refused_report(solution, recipient.last.text());
         const bool bounces = verdict && verdict->bounces() && may_bounce;
         (status.ok() ? sent : bounces ? failed : solution.recipients).push_back(std::move(recipient));
     }

@@ -21,7 +21,7 @@ bool may_be_about_account(const std::optional<RecipientVerdict>& verdict) {
 BounceGuard::Finding BounceGuard::evaluate(const Solution& solution,
                                            std::span<std::optional<RecipientVerdict>> verdicts, bool was_refused) {
     const Message& message = solution.message;
-    const bool is_report = message.source == Source::dsn;
+    const bool is_report = message.source == Source::dsn || message.source == Source::journal;
     if (std::ranges::any_of(verdicts, [](const auto& each) { return each && each->outcome.status.ok(); })) {
         if (is_report) return Finding::none;  // a blocked account may still send to its own users
         record_success(message);

@@ -167,6 +167,12 @@ void EntryCache::flush() {
             changes_.saved.push_back(entry->solution);
         }
     }
+    // A body that a rule has made need not be stored if its mail has left already.
+    if (!changes_.bodies.empty()) {
+        std::unordered_set<std::int64_t> used;
+        for (const auto& each : changes_.saved) used.insert(each.message.body.key);
+        std::erase_if(changes_.bodies, [&](const Body& body) { return !body.in_file && !used.contains(body.key); });
+    }
     if (const Time now = context_.now(); !changes_.saved.empty() && abs(now - last_write_) > clock_precision) {
         last_write_ = now;
         records_.last_write.set("", now);

@@ -18,7 +18,7 @@ void extend(RefusalStreak& streak, const HopProgress::Attempt& attempt, Time now
     streak.outcome = attempt.refusal->outcome;
     streak.bounced = attempt.refusal->bounces();
     streak.recipient = attempt.refused_recipient;
-    if (attempt.message.source == Source::dsn) return;
+    if (attempt.message.source == Source::dsn || attempt.message.source == Source::journal) return;
     auto sender = attempt.message.sender.mailbox_key();
     streak.has_several_senders |= !streak.sender.empty() && streak.sender != sender;
     streak.sender = std::move(sender);

@@ -108,6 +108,7 @@ EngineRecords::EngineRecords(const StoredRecords& stored, const WriteRecord& wri
       account_refusals("refusal ", stored, write),
       stalls("stall ", stored, write),
       refused_copies("bcc ", stored, write),
+      refused_reports("journal ", stored, write),
       removals("remove ", stored, write),
       unanswered("unanswered ", stored, write),
       quotas("sent ", stored, write),

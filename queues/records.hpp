@@ -70,6 +70,7 @@ struct EngineRecords {
     RecordTable<std::string> account_refusals;   // by queue: the smart host's reply that refused the account
     RecordTable<StoredStall> stalls;             // by queue
     RecordTable<RefusedCopy> refused_copies;     // by address
+    RecordTable<std::string> refused_reports;    // by solution: why a journal report waits
     RecordTable<PendingRemoval> removals;        // by solution
     RecordTable<UnansweredTransfer> unanswered;  // by solution
     RecordTable<QuotaAccounts> quotas;           // by connector

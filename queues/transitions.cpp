@@ -23,7 +23,8 @@ void Transitions::set_times(Solution& solution) {
     if (is_shadow_queue(solution.queue)) return;
     const auto& policy = policy_of(solution);
     // Without the directory, it is unknown whether the recipients exist, or even where an NDR would go.
-    const bool never_expires = solution.queue == poison_queue || solution.cause == Cause::directory_unavailable;
+    const bool never_expires = solution.queue == poison_queue || solution.cause == Cause::directory_unavailable ||
+                               solution.message.source == Source::journal;
     solution.expires = never_expires ? never : solution.queued + policy.expiry;
     solution.due = solution.next_retry;
     if (solution.status == QueueStatus::suspended) solution.due = never;
@@ -54,6 +55,7 @@ void Transitions::clamp_times(CacheEntry& entry) {
 
 void Transitions::update(CacheEntry& entry) {
     if (entry.solution.recipients.empty() && entry.solution.queue != poison_queue) return drop(entry);
+    if (holds_finished_mail(entry.solution.queue)) forget_refused_report(entry.solution);
     // An entry that stays ready in the same queue keeps its position in the active queue.
     const bool stays =
         !entry.dropped() && entry.queue->id == entry.solution.queue && entry.solution.status == QueueStatus::ready;
@@ -65,6 +67,7 @@ void Transitions::update(CacheEntry& entry) {
 }
 
 void Transitions::drop(CacheEntry& entry) {
+    forget_refused_report(entry.solution);
     scheduler_.withdraw(entry);
     cache_.drop(entry);
 }
@@ -102,6 +105,8 @@ void Transitions::categorize(CacheEntry& entry, categorizer::Partition partition
     Solution& solution = entry.solution;
     solution.recipients.clear();
     context_.record(solution, std::move(partition.steps));
+    for (const auto& body : partition.new_bodies) cache_.add(body->take());
+    if (partition.journal) add_journal_report(std::move(*partition.journal), solution.message);
     report(entry, partition.expanded, DsnAction::expanded);
     fail(entry, std::move(partition.failed));
 
@@ -118,6 +123,28 @@ void Transitions::categorize(CacheEntry& entry, categorizer::Partition partition
     if (parts.empty()) drop(entry);
 }
 
+// It is in the same commit that marks the message as categorized, so a crash leaves both or neither.
+void Transitions::add_journal_report(categorizer::JournalReport report, const Message& about) {
+    report.solution.turn = report.solution.queued = context_.now();
+    context_.record(EventKind::receive, report.solution, "journal report about " + about.id);
+    cache_.add(report.body->take());
+    update(cache_.add(std::move(report.solution)));
+}
+
+// A few are enough to keep the alert on for as long as any waits.
+void Transitions::note_refused_report(const Solution& solution, const std::string& error) {
+    constexpr std::size_t most_recorded = 100;
+    auto& refused = cache_.records().refused_reports;
+    if (solution.message.source == Source::journal && refused.all().size() < most_recorded)
+        refused.set(solution.key().text(), error);
+}
+
+void Transitions::forget_refused_report(const Solution& solution) {
+    auto& refused = cache_.records().refused_reports;
+    if (solution.message.source == Source::journal && refused.find(solution.key().text()) != nullptr)
+        refused.erase(solution.key().text());
+}
+
 void Transitions::place(CacheEntry& entry, categorizer::Partition::Part part, bool divided) {
     Solution& solution = entry.solution;
     const Time now = context_.now();
@@ -132,6 +159,7 @@ void Transitions::place(CacheEntry& entry, categorizer::Partition::Part part, bo
     } else if (part.queue == unreachable_queue) {
         solution.cause = Cause::no_route;
         solution.last_error = solution.recipients.front().last.text();
+        note_refused_report(solution, solution.last_error);
         record_outcomes(EventKind::defer, solution, solution.recipients);
     } else {
         if (divided) context_.record(EventKind::transfer, solution, "these recipients share a next hop");

@@ -53,7 +53,11 @@ public:
     // When the next solution is due. May be too early, but never too late.
     Time next_due = Time::min();
 
+    void note_refused_report(const Solution& solution, const std::string& error);  // if it is a journal report
+
 private:
+    void add_journal_report(categorizer::JournalReport report, const Message& about);
+    void forget_refused_report(const Solution& solution);
     void place(CacheEntry& entry, categorizer::Partition::Part part, bool divided);
     CacheEntry& split(const CacheEntry& entry, std::vector<Recipient> recipients);
     void move_to(Solution& solution, std::string_view queue) const;

@@ -39,7 +39,8 @@ void SessionRules::select_rules(Moment moment, const Message& message) {
     Facts known(moment, message, lookup, &facts);
     const auto consider = [&](const Rule& rule) {
         if (rule.mode == categorizer::RuleMode::off ||
-            !(affects_answer(rule) || rule.needs_session() || rule.actions.edits()))
+            !(affects_answer(rule) || rule.needs_session() || rule.actions.edits() ||
+              rule.actions.may_reject_unchangeable()))
             return;
         const bool needs_lookup = !rule.when.sender_groups.empty() || !rule.unless.sender_groups.empty();
         if (needs_lookup || known.of_message(rule) != Truth::no) open_.push_back(&rule);
@@ -49,8 +50,8 @@ void SessionRules::select_rules(Moment moment, const Message& message) {
         if (rewrite.condition && (rewrite.of_recipients || rewrite.condition->needs_session()))
             open_.push_back(&*rewrite.condition);
     const auto matters = [](const Rule* rule) {
-        return rule->needs_session() || rule->actions.reject || rule->actions.accept || rule->actions.policy_service ||
-               rule->is_of_rewrite();
+        return rule->actions.may_reject_unchangeable() || rule->needs_session() || rule->actions.reject ||
+               rule->actions.accept || rule->actions.policy_service || rule->is_of_rewrite();
     };
     if (std::ranges::none_of(open_, matters)) open_.clear();
 }
@@ -204,14 +205,14 @@ bool SessionRules::may_reject(const Solution& solution, MessageLookup& lookup) c
     known.recipients = solution.recipients;
     bool is_edited = false;
     return std::ranges::any_of(open_, [&](const Rule* rule) {
-        if (rule->mode != categorizer::RuleMode::enforce || !(rule->actions.reject || rule->actions.edits()))
-            return false;
+        const bool rejects = rule->actions.reject || rule->actions.may_reject_unchangeable();
+        if (rule->mode != categorizer::RuleMode::enforce || !(rejects || rule->actions.edits())) return false;
         if (rule->needs_session() &&
             std::ranges::none_of(solution.recipients, [&](auto& each) { return each.has_mark(rule->name); }))
             return false;
         const bool holds = is_edited || known.of_message(*rule) == Truth::yes;
         is_edited |= holds && rule->actions.edits();
-        return holds && rule->actions.reject;
+        return holds && rejects;
     });
 }
 
@@ -229,14 +230,15 @@ Async<Refusal> SessionRules::check_message(Solution& solution, std::vector<Track
         co_return std::nullopt;
     }
     const Rule* rejecting = nullptr;
+    Status reply;
     auto failure = co_await run([&](MessageLookup& lookup) {
         rejecting = nullptr;
         if (!may_reject(solution, lookup)) return;
         if (const auto partition = categorizer_->partition(solution, lookup, nullptr, true))
-            rejecting = partition->rejects_all;
+            std::tie(rejecting, reply) = std::pair(partition->rejects_all, partition->refusal);
     });
     if (failure || rejecting == nullptr) co_return failure;
-    co_return refusal_by(rejecting->label(), *rejecting->actions.reject);
+    co_return refusal_by(rejecting->label(), reply);
 }
 
 }  // namespace waypost::receive

@@ -1,6 +1,7 @@
 // Blocks of clients and logins. The queue database has those in force, so that a block works even if no other file can
 // be written. The managed entries carry them to the other servers, and make an undo possible.
 #include "admin/entries/changes.hpp"
+#include "admin/entries/written_addresses.hpp"
 #include "admin/handlers.hpp"
 #include "lib/auth/users_file.hpp"
 #include "receive/directory_login.hpp"
@@ -11,8 +12,13 @@ namespace {
 std::string block_target(const ApiCall& call) {
     const std::string written(trim(call.text("target")));
     if (const auto network = IpNetwork::parse(written)) return network->text();
+    if (const auto ranges = parse_written_addresses(written)) {
+        if (const auto networks = IpNetwork::covering(ranges->front()); ranges->size() == 1 && networks.size() == 1)
+            return networks.front().text();
+        throw ApiError(400, "a block is for one address or one network, such as 192.0.2.0/28; make one for each");
+    }
     // A mistyped IP address must not become a block on a login that does not exist.
-    if (written.find_first_not_of("0123456789./") == std::string::npos ||
+    if (written.find_first_not_of("0123456789./-,;* ") == std::string::npos ||
         written.find_first_of(":/") != std::string::npos || printable(written) != written)
         throw ApiError(400, fmt::format("'{}' is no IP address, network or login", printable(written)));
     return fold_case(written);

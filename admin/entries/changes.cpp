@@ -13,11 +13,12 @@ using storage::ManagedEntries;
 constexpr std::size_t max_entries = 100'000, max_errors_shown = 20;
 constexpr int max_private_for_helpdesk = 256, max_public_for_helpdesk = 16;
 
-std::string shown_value(const json::value& value) {
+std::string shown_value(std::string_view key, const json::value& value) {
     if (value.is_string()) return std::string(value.get_string());
-    std::vector<std::string> items;
-    if (value.is_array()) std::ranges::transform(value.get_array(), std::back_inserter(items), shown_value);
-    return items.empty() ? "none" : fmt::to_string(fmt::join(items, " "));
+    if (!value.is_array()) return key == "recipients" || key == "senders" || key == "message_size" ? "any" : "none";
+    std::string items;
+    for (const auto& each : value.get_array()) items.append(items.empty() ? "" : " ").append(shown_value(key, each));
+    return items;
 }
 
 std::string_view action_of(const storage::ManagedEntry& entry) {
@@ -35,9 +36,9 @@ std::string details_of(const storage::ManagedEntry& entry) {
             (!compares && (key == "name" || key == "address" || key == "hash")))
             continue;
         parts.push_back(key == "hash" ? "a new password"
-                        : compares
-                            ? fmt::format("{} {} → {}", std::string_view(key), shown_value(before), shown_value(after))
-                            : fmt::format("{} {}", std::string_view(key), shown_value(value)));
+                        : compares    ? fmt::format("{} {} → {}", std::string_view(key), shown_value(key, before),
+                                                    shown_value(key, after))
+                                      : fmt::format("{} {}", std::string_view(key), shown_value(key, value)));
     }
     return printable(fmt::to_string(fmt::join(parts, "; ")), 2_KB);
 }
@@ -69,7 +70,9 @@ void check_for_helpdesk(const ApiCall& call, const ManagedEntries& entries, cons
                              "{}a device with more than {} private or {} public addresses is for an operator to manage",
                              place, max_private_for_helpdesk, max_public_for_helpdesk));
         }
-        if (const auto* other = config::file_client_sharing(call.config(), after))
+        auto both = before;
+        both.insert(both.end(), after.begin(), after.end());
+        if (const auto* other = config::file_client_sharing(call.config(), both))
             throw ApiError(403, fmt::format("{}the configuration file sets what that address may do, as the client {}; "
                                             "only an operator can make an exception",
                                             place, other->name));

@@ -77,6 +77,15 @@ std::optional<ListLayout> layout_of(const std::vector<CsvRow>& rows) {
     return std::nullopt;
 }
 
+// Waypost's own exports write ="10.0.0.5", or an apostrophe, to keep a spreadsheet from changing a text.
+void take_off_text_guard(std::string& cell) {
+    if (cell.size() > 1 && cell.starts_with('\'') && std::string_view("=+-@").find(cell[1]) != std::string_view::npos)
+        cell.erase(0, 1);
+    if (!cell.starts_with("=\"")) return;
+    if (const auto strings = parse_csv(cell.substr(1), '&'); strings && strings->size() == 1)
+        cell = fmt::to_string(fmt::join(strings->front().cells, ""));
+}
+
 // Takes the separator with which the most headings are known, and then the most of the first rows have an address.
 Result<std::pair<std::vector<CsvRow>, ListLayout>> read_device_table(std::string_view text) {
     Result<std::pair<std::vector<CsvRow>, ListLayout>> best =
@@ -90,6 +99,7 @@ Result<std::pair<std::vector<CsvRow>, ListLayout>> read_device_table(std::string
             return row.cells.front().starts_with("#TYPE ") || row.cells.front().starts_with("# ") ||
                    row.cells.front().starts_with("sep=");
         });
+        for (auto& row : *rows) std::ranges::for_each(row.cells, take_off_text_guard);
         const auto layout = layout_of(*rows);
         if (!layout) continue;
         const auto& first = (*rows)[layout->first_device - (layout->has_headings ? 1 : 0)].cells;

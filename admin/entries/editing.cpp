@@ -55,7 +55,7 @@ json::object with_fields(json::object value, const json::object& fields) {
         if (each.is_null()) {
             value.erase(key);
         } else {
-            value[key] = each;
+            value[key] = key == "recipients" ? json::string(lower(each.as_string())) : each;
         }
     }
     return value;
@@ -163,8 +163,11 @@ void import_devices(ApiCall& call) {
             const auto key = key_named(storage::EntryKind::client, JsonFields(fields).text("name"));
             const auto* old = entries.find(key);
             auto value = with_fields(old != nullptr ? old->value : json::object{{"name", ""}}, fields);
+            // An export names the default, which is no change.
+            if (old != nullptr && !old->value.contains("recipients") && JsonFields(value).text("recipients") == "any")
+                value.erase("recipients");
             if (const auto scope = call.find("recipients"); scope && old == nullptr)
-                value.emplace("recipients", *scope);
+                value.emplace("recipients", lower(*scope));
             edits.push_back({key, std::move(value), fmt::format("line {}: ", line)});
         }
         return edits;

@@ -47,6 +47,9 @@ Result<std::vector<std::string>> parse_written_addresses(std::string text) {
             if (*network != network->masked())
                 return Error{fmt::format("'{}' may mean one address or a whole network; write {} or {}",
                                          printable(word), network->base.text(), network->masked().text())};
+            if (word.starts_with("0.") && network->bits == 128)
+                return Error{
+                    fmt::format("{} is no device's address; a mask is written as 255.255.255.0", printable(word))};
             all.push_back(network->text());
         } else if (IpNetwork::covering(word).empty()) {
             return Error{fmt::format("'{}' is no IP address, network or range", printable(word, 100))};

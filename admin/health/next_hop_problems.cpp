@@ -29,6 +29,7 @@ public:
                         "`waypost queue list --filter 'cause -ne $null'` lists them."});
         for (const auto& [name, progress] : overview_.snapshot().mx_connectors) check_failures(name, progress.refusals);
         check_blind_copies();
+        check_journal();
         if (call_.control() != nullptr) check_links();
     }
 
@@ -143,6 +144,19 @@ private:
                      queue.id)
                 .about = sender.empty() ? "<>" : sender;
         }
+    }
+
+    void check_journal() {
+        const auto& refused = overview_.records().refused_reports.all();
+        if (refused.empty()) return;
+        const auto& [key, error] = *refused.rbegin();
+        check_
+            .add(Severity::alerting, "journal_refused",
+                 {fmt::format("The archive has not taken {}{}, such as {}: {}.", refused.size() > 1 ? "at least " : "",
+                              pluralize(refused.size(), "journal report"), split_once(key, ' ').first, error),
+                  "Reports wait without end. Put right what the reply complains of; `waypost message retry --filter "
+                  "\"source -eq 'journal'\"` then sends them at once."})
+            .about = "archive";
     }
 
     void check_blind_copies() {

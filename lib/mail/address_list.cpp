@@ -133,6 +133,15 @@ std::optional<std::string> with_addresses_replaced(std::string_view value, std::
     return changed.append(copied, value.end());
 }
 
+std::string display_name_in(std::string_view value) {
+    const auto bracket = value.rfind('<'), comment = value.find('(');
+    auto name = decode_header(bracket != std::string_view::npos   ? value.substr(0, bracket)
+                              : comment != std::string_view::npos ? split_once(value.substr(comment + 1), ')').first
+                                                                  : "");
+    std::erase_if(name, [](char c) { return c == '"' || c == '\\'; });
+    return std::string(trim(name));
+}
+
 std::string as_one_mailbox(std::string_view value, const Address& address) {
     const auto bracket = value.rfind('<');
     const bool unnamed = bracket == std::string_view::npos && value.find('@') != std::string_view::npos;

@@ -30,6 +30,8 @@ using AddressChange = std::function<std::optional<Address>(const Address&)>;
 std::optional<std::string> with_addresses_replaced(std::string_view value, std::string_view default_domain,
                                                    const AddressChange& replace);
 
+std::string display_name_in(std::string_view value);  // decoded; that of the first mailbox
+
 // A well-formed mailbox made of `address` and the display name in `value`, if there is one.
 std::string as_one_mailbox(std::string_view value, const Address& address);
 

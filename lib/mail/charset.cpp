@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <map>
 
+#include "lib/base/names.hpp"
 #include "lib/base/snapshot.hpp"
 #include "lib/base/text.hpp"
 
@@ -75,6 +76,50 @@ std::string to_utf8(std::string_view bytes, std::string_view charset) {
         ++unread;
         --left;
     }
+    return text;
+}
+
+bool extends_ascii(std::string_view charset) {
+    return std::ranges::none_of(words("utf-16", "utf16", "utf-32", "utf32", "utf-7", "utf7", "ucs", "unicode", "hz",
+                                      "cp037", "ibm037", "cp500"),
+                                [&](auto start) { return charset.starts_with(start); }) ||
+           charset.ends_with("utf-8");
+}
+
+std::optional<std::string> from_utf8(std::string_view text, std::string_view charset) {
+    auto label = lower(charset);
+    if (!converter_from(label)) return std::nullopt;  // this also keeps iconv's options, such as //TRANSLIT, out
+    const auto convert = [&](const std::string& name) -> std::optional<std::string> {
+        gsize size = 0;
+        const std::unique_ptr<gchar, decltype(&g_free)> bytes(
+            g_convert(text.data(), std::ssize(text), name.c_str(), "UTF-8", nullptr, &size, nullptr), g_free);
+        return bytes && to_utf8({bytes.get(), size}, label) == text ? std::optional(std::string(bytes.get(), size))
+                                                                    : std::nullopt;
+    };
+    return convert(label == "ks_c_5601-1987" ? "euc-kr" : label);
+}
+
+Utf8Converter::Utf8Converter(std::string_view charset)
+    : converter_(converter_from(lower(charset))), has_failed_(!converter_) {}
+
+std::string Utf8Converter::add(std::string_view bytes, bool is_last) {
+    pending_ += bytes;
+    std::string text;
+    char* unread = pending_.data();
+    gsize left = pending_.size();
+    for (bool ended = false; !has_failed_ && !ended && (left > 0 || is_last);) {
+        std::array<char, 4_KB> buffer;
+        char* end = buffer.data();
+        gsize room = buffer.size();
+        ended = left == 0;
+        const bool stopped = g_iconv(static_cast<GIConv>(converter_.get()), ended ? nullptr : &unread, &left, &end,
+                                     &room) == G_MAXSIZE &&
+                             errno != E2BIG;
+        has_failed_ = stopped && (errno != EINVAL || is_last);
+        ended |= stopped;
+        text.append(buffer.data(), end);
+    }
+    pending_.erase(0, has_failed_ ? pending_.size() : pending_.size() - left);
     return text;
 }
 

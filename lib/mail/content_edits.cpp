@@ -43,11 +43,12 @@ std::string ContentEditor::add(std::string_view content) {
     };
     std::string out;
     for (; next_ < edits_.size(); ++next_) {
-        const auto& [range, text, encoding] = edits_[next_];
+        const auto& [range, text, encoding, change] = edits_[next_];
         out += take_until(range.begin);
         const auto edited = take_until(range.end);
         if (encoding && !encoder_) encoder_.emplace(*encoding);
         if (encoder_) encoder_->add(edited, out);
+        if (change && offset_ >= range.begin) out += change(edited, offset_ == range.end);
         if (offset_ < range.end) return out;
         if (encoder_) encoder_->finish(out);
         out += text;

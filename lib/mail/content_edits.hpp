@@ -10,6 +10,7 @@ struct ContentEdit {
     ByteRange range;
     std::string text;                          // replaces the range
     std::optional<TransferEncoding> encoding;  // if set, the range's own bytes are encoded instead
+    std::function<std::string(std::string_view piece, bool is_last)> change;  // or else passed through this
 };
 
 using ContentEdits = std::vector<ContentEdit>;  // the ranges must not overlap

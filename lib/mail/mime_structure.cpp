@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <glib.h>
+#include <re2/re2.h>
 
 #include "lib/mail/mime_parameters.hpp"
 
@@ -247,6 +248,14 @@ ByteRange MimePart::range_of(std::string_view in_headers) const {
 bool MimePart::is_encoded() const {
     return encoding == "quoted-printable" || encoding == "base64" || encoding == "uuencode" ||
            encoding.starts_with("x-");
+}
+
+std::string MimePart::charset() const {
+    static const RE2 header(R"((?im)^content-type\s*:((?:\r\n[ \t]|.)*))", RE2::Latin1);
+    std::string field;
+    RE2::PartialMatch({header_text.data(), header_text.size()}, header, &field);
+    const auto values = parameter_values(field, "charset");
+    return values.empty() ? "" : values.front();
 }
 
 void read_ranges(const ContentSource& message, std::span<const ByteRange> ranges, const RangeSink& take) {

@@ -57,6 +57,7 @@ struct MimePart {
     std::uint64_t headers_end() const { return begin + header_text.size(); }
     ByteRange range_of(std::string_view in_headers) const;
     bool is_encoded() const;
+    std::string charset() const;  // empty if it names none
     bool holds_message() const { return type == "message/rfc822" || type == "message/global"; }
 };
 

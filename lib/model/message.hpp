@@ -12,7 +12,7 @@
 
 namespace waypost {
 
-BOOST_DEFINE_ENUM_CLASS(Source, smtp, dsn, sendmail, pickup, replay, replication, api, alert)
+BOOST_DEFINE_ENUM_CLASS(Source, smtp, dsn, sendmail, pickup, replay, replication, api, alert, journal)
 
 BOOST_DEFINE_ENUM_CLASS(Priority, low, normal, high)
 

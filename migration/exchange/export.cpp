@@ -20,6 +20,7 @@ std::optional<Kind> kind_of(const Record& record) {
     if (has("Bindings", "RemoteIPRanges")) return Kind::receive_connector;
     if (has("AddressSpaces")) return Kind::send_connector;
     if (has("DomainName", "DomainType")) return Kind::accepted_domain;
+    if (has("JournalEmailAddress")) return Kind::journal_rule;
     if (has("Priority", "State")) return Kind::rule;
     if (has("User", "ExtendedRights")) return Kind::permission;
     if (has("MaxReceiveSize", "MaxRecipientEnvelopeLimit")) return Kind::transport_config;

@@ -12,6 +12,7 @@ enum class Kind {
     send_connector,
     accepted_domain,
     rule,
+    journal_rule,
     permission,
     transport_config,
     transport_service,

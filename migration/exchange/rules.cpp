@@ -193,6 +193,30 @@ private:
             add_condition(prefix + "SentToScope", "recipient", domains_, scope.starts_with("Not") != is_exception);
     }
 
+    void read_disclaimer() {
+        static const std::map<std::string, std::string> placeholders{
+            {"displayname", "name"},   {"firstname", "first_name"},  {"lastname", "last_name"},
+            {"title", "title"},        {"department", "department"}, {"company", "company"},
+            {"phone", "phone"},        {"phonenumber", "phone"},     {"mobilenumber", "mobile"},
+            {"mobilephone", "mobile"}, {"email", "address"},         {"windowsemailaddress", "address"}};
+        const std::string property = "ApplyHtmlDisclaimerText";
+        auto html = rule_.text(property);
+        if (trim(html).empty()) return;
+        RE2::GlobalReplace(&html, R"(\{(\w+\}))", R"(&#123;\1)");
+        for (std::string name; RE2::PartialMatch(html, R"(%%(\w+)%%)", &name);) {
+            const auto known = placeholders.find(lower(name));
+            if (known == placeholders.end())
+                return refuse(property,
+                              fmt::format("has %%{}%%, for which jobs/disclaimers.md has no placeholder", name));
+            RE2::GlobalReplace(&html, "%%" + name + "%%", '{' + known->second + '}');
+        }
+        if (html.starts_with("file:")) html.replace(4, 1, "&#58;");
+        actions_[iequals(rule_.text("ApplyHtmlDisclaimerLocation"), "Prepend") ? "prepend_html" : "append_html"] = html;
+        const auto fallback = lower(rule_.text("ApplyHtmlDisclaimerFallbackAction"));
+        actions_["if_unchangeable"] = fallback == "ignore" ? "leave" : fallback == "reject" ? "reject" : "wrap";
+        done(property + " ApplyHtmlDisclaimerLocation ApplyHtmlDisclaimerFallbackAction");
+    }
+
     void read_actions() {
         const auto copy = [&](const std::string& name, std::string_view key, const json::value& value) {
             if (rule_.list(name).empty() || iequals(rule_.text(name), "false")) return;
@@ -219,6 +243,7 @@ private:
         for (const auto& [name, key] : {std::pair{"RedirectMessageTo", "redirect"}, {"BlindCopyTo", "bcc"}})
             if (are_addresses(name)) copy(name, key, json_list(rule_.list(name)));
         done("SetHeaderValue");
+        read_disclaimer();
         for (const auto& block : draft_.blocks)
             if (block.kind == "connector" && iequals(block.origin.name, rule_.text("RouteMessageOutboundConnector")))
                 copy("RouteMessageOutboundConnector", "connector", json::string(Draft::name_of(block)));
@@ -231,9 +256,40 @@ private:
     json::array either_;  // patterns for the subject or the body
 };
 
+// Exchange's rule takes mail from or to its recipient, which is two rules here. A message gets one report all the same.
+void convert_journal_rule(const Record& rule, Draft& draft, const std::vector<std::string>& domains) {
+    const auto address_in = [&](std::string_view name) {
+        std::string address;
+        RE2::PartialMatch(rule.text(name), R"(([^\s:<>\[\]"]+@[^\s<>\[\]"]+))", &address);
+        return address;
+    };
+    const auto archive = address_in("JournalEmailAddress"), person = address_in("Recipient");
+    const auto scope = lower(rule.text("Scope"));
+    if (!Address::parse(archive) || (!Address::parse(person) && !rule.text("Recipient").empty()))
+        return draft.report.unsupported(
+            rule.origin,
+            "names a recipient without an address; write a rule with `journal`, as in jobs/disclaimers.md");
+    std::vector<json::object> scopes{{}};
+    if (scope == "internal" && !domains.empty()) scopes = {{{"trusted", true}, {"recipient", json_list(domains)}}};
+    if (scope == "external" && !domains.empty())
+        scopes = {{{"trusted", false}}, {{"not_recipient", json_list(domains)}}};
+    for (const auto& conditions : scopes) {
+        for (const auto key : person.empty() ? std::vector<std::string_view>{""}
+                                             : std::vector<std::string_view>{"sender_in", "recipient_in"}) {
+            auto& block = draft.add_named("rule", rule.origin.name, rule.origin, "");
+            block.set_all(conditions).set("journal", archive.c_str());
+            if (!key.empty()) block.set(key, person.c_str());
+            if (iequals(rule.text("Enabled"), "false")) block.set("mode", "off");
+        }
+    }
+    draft.report.converted(rule.origin, "a [[rule]] with `journal`");
+}
+
 }  // namespace
 
 void convert_rules(Export& saved, Draft& draft, const std::vector<std::string>& domains) {
+    // First, since a transport rule that stops the later ones does not stop journaling.
+    for (const auto& rule : saved.all(Kind::journal_rule)) convert_journal_rule(rule, draft, domains);
     auto& rules = saved.records[Kind::rule];
     sort_stably(rules, [](const Record& each) { return each.number("Priority"); });
     bool lacks_exemption = false;

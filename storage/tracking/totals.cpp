@@ -140,13 +140,14 @@ void DailyTotals::add(const Event& event) {
     for (const auto& recipient : event.recipients) ++by_domain[lower(domain_part(recipient))];
     if (by_domain.empty()) by_domain[""] = 0;
 
-    Group group{.trusted = event.trusted,
-                .is_own_mail = event.source == Source::dsn || event.source == Source::alert,
-                .client = event.client_ip.empty() ? std::string(name_of(event.source)) : event.client_ip,
-                .listener = event.listener,
-                .user = event.user,
-                .sender = event.from,
-                .queue = is_arrival ? "" : std::string(split_once(event.queue, '/').first)};
+    Group group{
+        .trusted = event.trusted,
+        .is_own_mail = event.source == Source::dsn || event.source == Source::alert || event.source == Source::journal,
+        .client = event.client_ip.empty() ? std::string(name_of(event.source)) : event.client_ip,
+        .listener = event.listener,
+        .user = event.user,
+        .sender = event.from,
+        .queue = is_arrival ? "" : std::string(split_once(event.queue, '/').first)};
     const std::lock_guard lock(pending_mutex_);
     if (const auto minute = floor<std::chrono::minutes>(event.time); std::exchange(minute_, minute) != minute)
         day_ = local_day(event.time);

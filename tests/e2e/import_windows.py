@@ -80,6 +80,14 @@ class Exchange(ImportCheck):
                       rule("Rest", 1, DeleteMessage=True))
         self.assertEqual((self.way("a@far.example"), self.shown["rule"][0]["mode"]), ("out", "audit"))
 
+    def test_disclaimers_and_journal_rules(self):
+        self.exchange(DEFAULT, OUT, rule("Legal", 0, ApplyHtmlDisclaimerText="<p>%%DisplayName%% {x} $1\r\n</p>",
+                                         ApplyHtmlDisclaimerLocation="Prepend", ApplyHtmlDisclaimerFallbackAction="Reject"),
+                      {"Name": "All", "JournalEmailAddress": "archive@example.net", "Scope": "Global", "Enabled": True})
+        journal, legal = self.shown["rule"]
+        self.assertEqual((journal["journal"], legal["prepend_html"], legal["if_unchangeable"]),
+                         (["archive@example.net"], "<p>{name} &#123;x} $1 </p>", "reject"))
+
     def test_an_open_relay_is_not_carried_over(self):
         self.exchange(DEFAULT, may_relay("Default Frontend"), OUT, receive("Inside", ["10.0.0.8"]),
                       {"Name": "All", "DomainName": "*", "DomainType": "ExternalRelay"})

@@ -8,6 +8,7 @@ import subprocess
 import tarfile
 import tomllib
 import unittest
+from pathlib import Path
 
 from logins import LoginCheck, plain
 from rig import TLS, Check, entry, eventually
@@ -64,7 +65,7 @@ class Devices(Check):
             self.assertEqual(detail, "addresses " + " ".join(wanted))
         for written, cause in {"10.0.0.5, 255.255.255.0": "one address or a whole network", "10.0.0.256": "no IP",
                                "0.0.0.0/0": "Internet", "::/0": "Internet", "1.0.0.1-223.0.0.1": "far apart",
-                               "file:/etc/passwd": "no IP"}.items():
+                               "file:/etc/passwd": "no IP", "10.0.6.0 0.0.0.255": "a mask is written"}.items():
             self.assertIn(cause, refusal(self, "client", "add", "x", written))
         self.assertIn("from a file", refusal(self, "client", "add", "x", DEVICE, "--senders", "file:/etc/passwd"))
         self.assertIn("larger than", refusal(self, "client", "add", "x", DEVICE, "--message-size", "1GB"))
@@ -114,8 +115,14 @@ class Devices(Check):
         self.assertEqual((names(self, "client", "list"), names(self, "alias", "list")),
                          (['A "$x" ü'], ["scans@example.com"]))
 
+    def test_an_alias_that_could_have_no_effect_is_refused(self):
+        self.configure(entry("domain", name="b.example", type="external-relay"))
+        self.assertIn("internal-relay", refusal(self, "alias", "add", "scans@b.example", "ann@example.com"))
+
     def test_a_block_can_be_undone_both_ways(self):
         self.relay()
+        self.assertIn("one network", refusal(self, "block", "10.0.0.1-10.0.0.9"))
+        self.assertEqual(self.cli("block", "10.20.0.0, 255.255.255.0")["target"], "10.20.0.0/24")
         block = self.cli("block", "127.0.0.1")["change"]
         lifted = self.cli("change", "undo", block)["change"]
         self.assertEqual(reply_to(self, source="127.0.0.1"), "250")
@@ -172,13 +179,14 @@ class Lists(Check):
 
     def test_recipients_file_takes_an_export(self):
         table = 'Staff list\r\n\r\n"Name";"EmailAddresses"\r\n"Zoë";"SMTP:zoe@b.example smtp:z@b.example sip:s@b.example"\r\n"Room";""\r\n;\r\n'
+        table = "Staff of @b.example;\r\n" + table + '#Sales;x@b.example\r\nRoom #2 @ HQ;y@b.example\r\n'
         for encoding in "utf-16", "utf-8-sig", "cp1252":
             (self.folder / "valid.csv").write_bytes(table.encode(encoding))
             self.configure(entry("domain", name="b.example", type="internal-relay", recipients_file="valid.csv"),
                            entry("connector", name="b", domains="b.example", smart_hosts="127.0.0.1:9"))
             found = [json.loads(self.run_cli("route", f"{user}@b.example", "--client", DEVICE, "--json").stdout)
-                     for user in ("zoe", "z", "s")]
-            self.assertEqual([one["recipients"][0]["queue"] for one in found], ["b", "b", None])
+                     for user in ("zoe", "z", "x", "y", "s")]
+            self.assertEqual([one["recipients"][0]["queue"] for one in found], ["b", "b", "b", "b", None])
 
 
 class Logins(LoginCheck):
@@ -215,6 +223,8 @@ class Roles(WithConsole):
         self.assertTrue(self.api("GET", "why", "helpdesk", text=given))
         wide = self.api("POST", "devices", name="site", addresses="10.1.0.0/16")["change"]
         alias = self.api("POST", "aliases", name="a@example.com", forward_to="ann@example.com")["change"]
+        self.api("POST", "devices", name="exception", addresses="10.9.0.2")
+        self.api("DELETE", "devices", "helpdesk", 403, name="exception")
         self.api("POST", "devices", "helpdesk", name="floor", addresses="10.0.0.0/24")
         for method, route, values in (("POST", "messages/export", {"ids": [given]}), ("GET", "trace", {}), ("GET", "config", {}),
                                       ("POST", "config/export", {}), ("POST", "logins", {"name": "a", "password": "b"}),
@@ -301,6 +311,8 @@ class Rebuilding(Check):
         self.assertEqual(self.cli("storage", "backup", "--with-config", archive)["message_count"], 1)
         self.assertEqual(archive.stat().st_mode & 0o777, 0o600)
         self.assertIn("is not empty", refusal(self, "storage", "restore", archive))
+        trial = self.cli("storage", "restore", archive, "--root", self.folder / "trial")
+        self.assertIn(f'data_dir = "{trial["data_dir"]}"', Path(trial["config"]).read_text())
         self.stop()
         with tarfile.open(archive) as saved:
             self.assertIn("backup.json", saved.getnames())

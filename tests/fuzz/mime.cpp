@@ -1,7 +1,11 @@
 // A message's MIME structure, through all that reads or edits it.
+#include "categorizer/person.hpp"
+#include "lib/mail/address_list.hpp"
 #include "lib/mail/attachments.hpp"
+#include "lib/mail/body_parts.hpp"
 #include "lib/mail/encoded_words.hpp"
 #include "lib/mail/long_lines.hpp"
+#include "lib/mail/notice_template.hpp"
 #include "lib/mail/seven_bit.hpp"
 #include "tests/fuzz/inputs.hpp"
 #include "tests/fuzz/rules.hpp"
@@ -90,6 +94,24 @@ void check_edit(const std::vector<PartSeen>& before, const std::string& text, bo
     }
 }
 
+void check_notices(const std::string& message, const Pieces& pieces, std::size_t part_count) {
+    const std::array notices{Notice{Notice::Place::top, "Top", "<p>Top</p>"},
+                             Notice{Notice::Place::below_reply, "--b\nZ\u00FCrich", "<p>\u20AC</p>"}};
+    auto edits = edits_adding(notices, source_of(pieces), {.skips_repeats = true});
+    if (!edits) return;
+    const auto changed = edited(pieces, std::move(*edits));
+    const auto parts = parts_of(changed, {changed});
+    require(parts && (parts->size() == part_count || find_body_parts(source_of(pieces))->texts.empty()),
+            "a notice adds no part", changed);
+    require(changed.ends_with("\r\n") &&
+                (is_ascii(changed) || !is_ascii(message) || lower(message).find("8bit") != std::string::npos),
+            "a notice keeps mail in 7 bits", changed);
+    if (const auto notice = NoticeTemplate{.html = message}.filled_with({{"name", "<"}}))
+        require(notice->html.size() <= message.size(), "no line appears twice");
+    for (const auto& each : categorizer::spellings_of(display_name_in(message)))
+        require(is_utf8(each), "a name is UTF-8");
+}
+
 }  // namespace
 
 void mime(std::string_view input) {
@@ -100,6 +122,8 @@ void mime(std::string_view input) {
     if (!parts) return;
     if (const auto names = attachment_names(source_of(pieces)))
         for (const auto& name : *names) require_printable(name, "an attachment's name");
+
+    check_notices(message, pieces, parts->size());
 
     LongLineCheck check;
     for (const auto piece : pieces) check.add(piece);
