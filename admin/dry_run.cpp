@@ -35,6 +35,7 @@ public:
         json::array steps;
         for (const auto& step : steps_) steps.emplace_back(printable(step));
         Row row{{"recipients", std::move(recipients_)}, {"steps", std::move(steps)}};
+        row["config_file"] = printable(std::filesystem::absolute(call_.config().file).string());
         if (call_.flag("output")) row["copies"] = std::move(copies_);
         return row;
     }

@@ -181,14 +181,13 @@ Categorized Categorizer::partition(const Solution& solution, MessageLookup& look
     }
     if (!can_defer && !ruled.archives.empty())
         result.journal =
-            make_journal_report(message, everyone_in(ruled, resolution), resolution, ruled.archives, lookup);
+            make_journal_report(message, {given, everyone_in(ruled, resolution), resolution}, ruled.archives, lookup);
     for (auto& branch : ruled.branches) {
         if (can_defer || branch.notices.empty() || branch.recipients.empty()) continue;
-        auto [body, remark] = notices.add(branch.notices, *branch.changed);
+        auto [body, remarks] = notices.add(branch.notices, *branch.changed);
         if (body) result.new_bodies.push_back(std::move(body));
-        if (!remark.empty())
-            resolution.steps.push_back(
-                {EventKind::rule, address_texts(branch.recipients), branch.notices.front()->label() + ": " + remark});
+        for (auto& remark : remarks)
+            resolution.steps.push_back({EventKind::rule, address_texts(branch.recipients), std::move(remark)});
     }
     if (lookup.lookup_error()) return *lookup.lookup_error();
 

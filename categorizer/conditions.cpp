@@ -51,10 +51,10 @@ Truth Facts::of_message(const Rule& rule) {
     // A stranger who logs in becomes trusted.
     const bool may_change = moment == Moment::connect && session->may_log_in && !message.trusted;
     Truth truth = !rule.trusted ? Truth::yes : may_change ? Truth::open : truth_of(*rule.trusted == message.trusted);
-    for (const auto test : {&Facts::of_envelope, &Facts::of_content})
-        for (const bool wanted : {true, false})
-            if (truth != Truth::no) truth = std::min(truth, (this->*test)(wanted ? rule.when : rule.unless, wanted));
-    return truth;
+    if (truth != Truth::no) truth = std::min(truth, of_envelope(rule.when, true));
+    if (truth != Truth::no) truth = std::min(truth, of_envelope(rule.unless, false));
+    if (truth != Truth::no) truth = std::min(truth, of_content(rule.when, true));
+    return truth == Truth::no ? truth : std::min(truth, of_content(rule.unless, false));
 }
 
 Truth Facts::of_session(const Rule& rule) {
@@ -91,9 +91,8 @@ Truth Facts::of_content(const Conditions& conditions, bool wanted) {
         });
     });
     all.add(!conditions.subjects.empty(), Moment::data, [&] {
-        return std::ranges::any_of(conditions.subjects, [&](const Pattern& pattern) {
-            return has_header({"Subject"}) ? has_header({"Subject", pattern}) : pattern.matches("");
-        });
+        return std::ranges::any_of(subjects(),
+                                   [&](const auto& text) { return any_pattern_matches(conditions.subjects, text); });
     });
     all.add(!conditions.headers.empty(), Moment::data,
             [&] { return std::ranges::any_of(conditions.headers, std::bind_front(&Facts::has_header, this)); });
@@ -121,22 +120,29 @@ Truth Facts::of_session(const Conditions& conditions, bool wanted) {
     return all.truth;
 }
 
-const std::vector<Facts::DecodedHeader>& Facts::headers() {
-    if (headers_) return *headers_;
-    headers_.emplace();
-    for (const auto& field : MessageHeaders(message).fields) {
-        auto value = decode_header(field.unfolded());
-        auto line = field.name + ": " + value;
-        headers_->push_back({field.name, std::move(value), std::move(line)});
-    }
-    return *headers_;
+const MessageHeaders& Facts::headers() {
+    return headers_ ? *headers_ : headers_.emplace(message);
+}
+
+const std::vector<std::string>& Facts::subjects() {
+    if (!subjects_.empty()) return subjects_;
+    for (const auto& value : headers().all("Subject")) subjects_.push_back(decode_header(value));
+    if (subjects_.empty()) subjects_.emplace_back();
+    return subjects_;
 }
 
 bool Facts::has_header(const Conditions::Header& wanted) {
-    return std::ranges::any_of(headers(), [&](const DecodedHeader& header) {
-        if (wanted.name.empty()) return wanted.value->matches(header.line);
-        return iequals(header.name, wanted.name) && (!wanted.value || wanted.value->matches(header.value));
-    });
+    const auto& fields = headers().fields;
+    lines_.resize(fields.size());
+    for (std::size_t i = 0; i < fields.size(); ++i) {
+        const auto& name = fields[i].name;
+        if (!wanted.name.empty() && !iequals(name, wanted.name)) continue;
+        if (!wanted.value) return true;
+        if (lines_[i].empty()) lines_[i] = name + ": " + decode_header(fields[i].unfolded());
+        if (wanted.value->matches(std::string_view(lines_[i]).substr(wanted.name.empty() ? 0 : name.size() + 2)))
+            return true;
+    }
+    return false;
 }
 
 Truth Facts::has_words(const std::vector<Pattern>& patterns) {
@@ -160,7 +166,7 @@ Truth Facts::has_attachment(const std::vector<Pattern>& patterns) {
 
 std::vector<SenderResult> Facts::results_of(SenderCheck wanted, std::string_view authserv_id) {
     std::vector<SenderResult> found;
-    for (const auto& value : MessageHeaders(message).all(results_header)) {
+    for (const auto& value : headers().all(results_header)) {
         const auto stated = ParsedAuthResults::in(value);
         for (const auto& [check, result] : stated.results)
             if (check == wanted && stated.authserv_id == authserv_id) found.push_back(result);

@@ -54,14 +54,13 @@ private:
     Truth has_attachment(const std::vector<Pattern>& patterns);
     std::vector<SenderResult> results_of(SenderCheck wanted, std::string_view authserv_id);
 
-    struct DecodedHeader {
-        std::string name, value, line;
-    };
-    const std::vector<DecodedHeader>& headers();
+    const MessageHeaders& headers();
+    const std::vector<std::string>& subjects();  // decoded; an empty one if the message has none
 
     std::optional<std::string> sender_key_;
     std::optional<std::optional<Ip>> client_;
-    std::optional<std::vector<DecodedHeader>> headers_;
+    std::optional<MessageHeaders> headers_;
+    std::vector<std::string> subjects_, lines_;  // a header line is decoded when it is first needed
 };
 
 // A plain address also matches every recipient reached through it, so a rule can name a group. Other patterns match

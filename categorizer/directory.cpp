@@ -29,8 +29,7 @@ std::optional<Address> Directory::add(DirectoryEntry entry, const std::vector<Ad
     const Address& own = entries_.emplace_back(std::move(entry)).address;
     if (!claim(own)) return own;
     if (const auto& person = entries_.back().person)
-        if (const auto spellings = spellings_of(person->front()); !spellings.empty())
-            by_name_.emplace(spellings.front(), index);
+        for (auto& spelling : spellings_of(person->front())) by_name_.emplace(std::move(spelling), index);
     for (const auto& alias : aliases)
         if (!claim(alias)) return alias;
     return std::nullopt;

@@ -68,8 +68,8 @@ std::optional<AddressList> EntraDirectory::cached_members(const DirectoryEntry& 
 
 EntraDirectory::Indexed::Indexed(EntraCopy own) : copy(std::move(own)) {
     for (const auto& [id, user] : copy.collections.front().objects)
-        if (const auto spellings = spellings_of(user.person.front()); !spellings.empty() && !user.mail.empty())
-            by_name.emplace(spellings.front(), user.mail);
+        for (auto& spelling : spellings_of(user.mail.empty() ? "" : user.person.front()))
+            by_name.emplace(std::move(spelling), user.mail);
 }
 
 std::optional<FoundEntry> EntraDirectory::cached_person(std::span<const std::string> spellings) const {

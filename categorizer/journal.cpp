@@ -2,6 +2,9 @@
 
 #include <fmt/ranges.h>
 
+#include <deque>
+#include <map>
+
 #include "lib/mail/encoded_words.hpp"
 #include "lib/mail/notices.hpp"
 #include "lib/model/ids.hpp"
@@ -10,16 +13,79 @@
 namespace waypost::categorizer {
 namespace {
 
-std::unordered_set<std::string> keys_in_header(const MessageHeaders& headers, std::string_view name,
-                                               std::string_view hostname) {
-    std::unordered_set<std::string> keys;
-    for (const auto& value : headers.all(name))
-        for (const auto& address : addresses_in_header(value, hostname)) keys.insert(address.mailbox_key());
-    return keys;
+// Says in which header a recipient was named.
+class Fields {
+public:
+    Fields(const MessageHeaders& headers, std::string_view hostname) {
+        for (const std::string_view name : {"To", "Cc"})
+            for (const auto& value : headers.all(name))
+                for (const auto& address : addresses_in_header(value, hostname))
+                    named_.emplace(address.mailbox_key(), name);
+    }
+
+    std::string_view of(const Recipient& recipient) const {
+        for (const Address* address : {&recipient.given, &recipient.address})
+            if (const auto found = named_.find(address->mailbox_key()); found != named_.end()) return found->second;
+        return "Bcc";
+    }
+
+private:
+    std::unordered_map<std::string, std::string_view> named_;
+};
+
+// How an address was reached: through the group that the sender wrote, and through the last forward.
+struct Way {
+    std::string group, forwarder;
+};
+
+// By mailbox key. Breadth first, so that whoever was named directly is listed so.
+std::unordered_map<std::string, Way> ways_from(const std::vector<std::string>& given, const Resolution& resolution) {
+    std::unordered_map<std::string, const TrackingStep*> steps;
+    for (const auto& step : resolution.steps)
+        if (step.kind == EventKind::expand || step.kind == EventKind::redirect)
+            if (const auto from = Address::parse(step.recipients.front())) steps.emplace(from->mailbox_key(), &step);
+    std::unordered_map<std::string, Way> ways;
+    for (const auto& key : given) ways.try_emplace(key);
+    for (std::deque waiting(given.begin(), given.end()); !waiting.empty(); waiting.pop_front()) {
+        Way way = ways.at(waiting.front());
+        if (const auto found = steps.find(waiting.front()); found != steps.end()) {
+            const auto& [kind, from] = std::tie(found->second->kind, found->second->recipients.front());
+            way.forwarder = kind == EventKind::redirect ? from : "";
+            if (kind == EventKind::expand && way.group.empty()) way.group = from;
+        }
+        const auto [first, last] = resolution.leads_to.equal_range(waiting.front());
+        for (const auto& [from, to] : std::ranges::subrange(first, last))
+            if (ways.try_emplace(to, way).second) waiting.push_back(to);
+    }
+    return ways;
 }
 
-std::string envelope_text(const Message& message, const std::vector<Recipient>& recipients,
-                          const Resolution& resolution, std::string_view hostname) {
+// Someone who was reached from several headers, or by a group and a forward, has a line for each.
+std::string recipient_lines(const JournalRecipients& recipients, const Fields& fields) {
+    std::map<std::string_view, std::vector<std::string>, std::greater<>> given;
+    for (const auto& each : recipients.given) given[fields.of(each)].push_back(each.address.mailbox_key());
+    std::string text;
+    std::unordered_set<std::string> listed;
+    const auto add = [&](std::string_view field, const Recipient& each, const Way& way) {
+        const auto line = fmt::format("{}: {}", field, each.address.text());
+        if (!way.group.empty()) text += fmt::format("{}, Expanded: {}\n", line, way.group);
+        if (!way.forwarder.empty()) text += fmt::format("{}, Forwarded: {}\n", line, way.forwarder);
+        if (way.group.empty() && way.forwarder.empty()) text += line + '\n';
+        listed.insert(each.address.mailbox_key());
+    };
+    for (const auto& [field, keys] : given) {
+        const auto ways = ways_from(keys, recipients.resolution);
+        for (const auto& each : recipients.final)
+            if (const auto way = ways.find(each.address.mailbox_key()); way != ways.end())
+                add(field, each, way->second);
+    }
+    for (const auto& each : recipients.final)  // those that a rule has added
+        if (!listed.contains(each.address.mailbox_key()))
+            add(fields.of(each), each, {.forwarder = each.given == each.address ? "" : each.given.text()});
+    return text;
+}
+
+std::string envelope_text(const Message& message, const JournalRecipients& recipients, std::string_view hostname) {
     const MessageHeaders headers(message);
     const auto first = [&](std::string_view name) {
         return headers.all(name).empty() ? "" : headers.all(name).front();
@@ -30,35 +96,13 @@ std::string envelope_text(const Message& message, const std::vector<Recipient>& 
                             decode_header(first("Subject")), printable(first("Message-ID")));
     if (!authors.empty() && authors.front().mailbox_key() != sender.mailbox_key())
         text += "On-Behalf-Of: " + authors.front().text() + '\n';
-
-    std::vector<std::string> groups;
-    for (const auto& step : resolution.steps)
-        if (const auto from = step.kind == EventKind::expand ? Address::parse(step.recipients.front()) : std::nullopt)
-            groups.push_back(from->mailbox_key());
-    const auto members = resolution.reached_through(std::move(groups));
-    const auto to = keys_in_header(headers, "To", hostname), cc = keys_in_header(headers, "Cc", hostname);
-    for (const auto& recipient : recipients) {
-        const Address& given = recipient.given.is_null() ? recipient.address : recipient.given;
-        const auto key = given.mailbox_key(), own = recipient.address.mailbox_key();
-        text += fmt::format("{}: {}",
-                            to.contains(key)   ? "To"
-                            : cc.contains(key) ? "Cc"
-                            : to.contains(own) ? "To"
-                            : cc.contains(own) ? "Cc"
-                                               : "Bcc",
-                            recipient.address.text());
-        if (own != key && recipient.tagged_address().mailbox_key() != key)
-            text += fmt::format(", {}: {}", members.contains(own) ? "Expanded" : "Forwarded", given.text());
-        text += '\n';
-    }
-    return text;
+    return text + recipient_lines(recipients, Fields(headers, hostname));
 }
 
 }  // namespace
 
-std::optional<JournalReport> make_journal_report(const Message& message, const std::vector<Recipient>& recipients,
-                                                 const Resolution& resolution, const std::vector<Address>& archives,
-                                                 MessageLookup& lookup) {
+std::optional<JournalReport> make_journal_report(const Message& message, const JournalRecipients& recipients,
+                                                 const std::vector<Address>& archives, MessageLookup& lookup) {
     JournalReport report;
     std::vector<std::string> names;
     for (const auto& address : archives) {
@@ -69,7 +113,7 @@ std::optional<JournalReport> make_journal_report(const Message& message, const s
     const auto is_archive = [&](const Recipient& each) {
         return std::ranges::count(targets, each.address, &Recipient::address) > 0;
     };
-    if (std::ranges::all_of(recipients, is_archive)) return std::nullopt;
+    if (std::ranges::all_of(recipients.final, is_archive)) return std::nullopt;
 
     const auto& hostname = lookup.directory().hostname;
     const auto id = new_message_id(), message_id = fmt::format("<{}@{}>", id, hostname);
@@ -78,7 +122,7 @@ std::optional<JournalReport> make_journal_report(const Message& message, const s
         fmt::format("From: Journal <postmaster@{}>\r\nTo: {}\r\nSubject: {}\r\nDate: {}\r\nMessage-ID: {}\r\n"
                     "X-MS-Journal-Report:\r\nAuto-Submitted: auto-generated\r\n",
                     hostname, fmt::join(names, ",\r\n "), encode_header(message.subject), rfc5322(now), message_id),
-        envelope_text(message, recipients, resolution, hostname), message.eight_bit);
+        envelope_text(message, recipients, hostname), message.eight_bit);
     Message content = message;
     report.body = NewBody::write(content, lookup, [&](const ContentSource& original, const ContentSink& out) {
         out(wrapping.before);

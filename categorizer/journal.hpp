@@ -12,10 +12,15 @@ struct JournalReport {
     std::shared_ptr<NewBody> body;
 };
 
-// `recipients` are the final ones. Returns nullopt after a lookup error, and for mail that goes only to the archives:
-// that may be a report on its way back from a filter.
-std::optional<JournalReport> make_journal_report(const Message& message, const std::vector<Recipient>& recipients,
-                                                 const Resolution& resolution, const std::vector<Address>& archives,
-                                                 MessageLookup& lookup);
+struct JournalRecipients {
+    const std::vector<Recipient>& given;
+    std::vector<Recipient> final;
+    const Resolution& resolution;  // of the former
+};
+
+// Returns nullopt after a lookup error, and for mail that goes only to the archives: that may be a report on its way
+// back from a filter.
+std::optional<JournalReport> make_journal_report(const Message& message, const JournalRecipients& recipients,
+                                                 const std::vector<Address>& archives, MessageLookup& lookup);
 
 }  // namespace waypost::categorizer

@@ -22,8 +22,11 @@ std::string impersonated_in(const Message& message, MessageLookup& lookup) {
     auto from = MessageHeaders(message).all("From");
     from.resize(std::min<std::size_t>(from.size(), 3));
     for (const auto& value : from) {
-        const auto entry = lookup.find_person(display_name_in(value));
-        if (!entry || !entry->person) continue;
+        const auto name = display_name_in(value);
+        const auto address = Address::parse(trim(name));
+        const bool is_ours = address && lookup.directory().accepted(address->domain()) != nullptr;
+        const auto entry = is_ours ? lookup.find(*address) : lookup.find_person(name);
+        if (!entry || !entry->person || entry->person->front().empty()) continue;
         const auto key = entry->address.mailbox_key();
         const bool is_genuine = message.sender_proof == SenderProof::proven && message.sender.mailbox_key() == key;
         if (!is_genuine) return entry->person->front();
@@ -113,8 +116,14 @@ std::optional<std::string> NoticeAdder::obstacle_to(const Rule& rule) {
 
 NoticeAdder::Added NoticeAdder::add(std::span<const Rule* const> rules, Message& changed) {
     auto edits = edits_for(rules, changed);
-    if (edits && edits->empty())
-        return {nullptr, "no notice was added: the message has it already, or all of its lines lack a value"};
+    Added added;
+    if (edits && edits->empty()) {
+        for (const Rule* rule : rules)
+            added.remarks.push_back(
+                rule->label() + ": no notice was added, since " +
+                (notices_of({&rule, 1}).empty() ? "all of its lines lack a value" : "the message has it already"));
+        return added;
+    }
     if (edits) {
         for (const auto& edit : *edits) changed.eight_bit |= !is_ascii(edit.text);
         return {NewBody::write(changed, lookup_, [&](const ContentSource& old, const ContentSink& out) {
@@ -124,15 +133,20 @@ NoticeAdder::Added NoticeAdder::add(std::span<const Rule* const> rules, Message&
     }
     std::vector<const Rule*> insisting;
     std::ranges::copy_if(rules, std::back_inserter(insisting), insists);
-    if (insisting.empty()) return {nullptr, "no notice was added, since " + edits.error().text};
+    for (const Rule* rule : rules)
+        added.remarks.push_back(
+            fmt::format("{}: {}, since {}", rule->label(),
+                        insists(rule) ? "it was attached to a message with the notice" : "no notice was added",
+                        edits.error().text));
+    if (insisting.empty()) return added;
     const auto wrapping = wrapping_of(changed, notices_of(insisting));
     const auto wrap = [&](const ContentSource& old, const ContentSink& out) {
         out(wrapping.before);
         old(out);
         out(wrapping.after);
     };
-    return {NewBody::write(changed, lookup_, wrap),
-            "it was attached to a message with the notice, since " + edits.error().text};
+    added.body = NewBody::write(changed, lookup_, wrap);
+    return added;
 }
 
 }  // namespace waypost::categorizer

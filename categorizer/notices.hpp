@@ -19,8 +19,8 @@ public:
     std::optional<std::string> obstacle_to(const Rule& rule);  // such as "it is signed"
 
     struct Added {
-        std::shared_ptr<NewBody> body;  // null if `changed` has stayed as it was
-        std::string remark;             // for tracking, unless all went as the rules say
+        std::shared_ptr<NewBody> body;     // null if `changed` has stayed as it was
+        std::vector<std::string> remarks;  // for tracking, about each rule that could not simply add its notices
     };
     Added add(std::span<const Rule* const> rules, Message& changed);  // a copy of the message, with its edited headers
 

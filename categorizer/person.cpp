@@ -24,6 +24,20 @@ std::string with_latin_letters(const std::string& name) {
     return changed;
 }
 
+std::string without_title_and_initials(std::string name) {
+    static const RE2 title(R"((?i)^ *(?:(?:dr|prof|mr|mrs|ms|miss|herr|frau|mme)\.? +)+)"),
+        initials(R"((\pL) +(?:\pL\.? +)+(\pL))");
+    RE2::Replace(&name, title, "");
+    RE2::GlobalReplace(&name, initials, R"(\1 \2)");
+    return name;
+}
+
+// "Müller" is "Muller", and by the German custom "Mueller". Other scripts stay as they are.
+std::string without_accents(const std::string& name, const char* language) {
+    const std::unique_ptr<gchar, decltype(&g_free)> ascii(g_str_to_ascii(name.c_str(), language), g_free);
+    return std::string_view(ascii.get()).find('?') == std::string_view::npos ? ascii.get() : name;
+}
+
 }  // namespace
 
 std::vector<std::string> spellings_of(std::string_view display_name) {
@@ -35,7 +49,8 @@ std::vector<std::string> spellings_of(std::string_view display_name) {
     RE2::GlobalReplace(&name, gap, " ");
     RE2::GlobalReplace(&name, remark, "");
     std::vector<std::string> all;
-    for (const auto& each : {name, with_latin_letters(name)}) {
+    const auto plain = without_title_and_initials(with_latin_letters(name));
+    for (const auto& each : {name, plain, without_accents(plain, "C"), without_accents(plain, "de")}) {
         const auto [before, after] = split_once(each, ',');
         const auto in_order = fold_case(fmt::format("{} {}", after, before));
         const auto parts = split(in_order, ' ');

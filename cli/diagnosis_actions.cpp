@@ -167,11 +167,18 @@ int trace(Invocation& call) {
 }
 
 int route(Invocation& call) {
-    if (const auto file = call.take("message")) attach_message(call, *file);
-    const auto output = call.take("output");
+    const auto input = call.take("message"), output = call.take("output");
+    if (input) attach_message(call, *input);
+    std::error_code unknown;
+    if (input && output && std::filesystem::equivalent(*input, *output, unknown))
+        throw UsageError("--output would overwrite the message; name another file");
     if (output && !call.arguments.contains("message")) throw UsageError("--output needs --message");
     if (output) call.arguments["output"] = true;
     auto result = fetch(call, {"POST", "route"});
+    // A draft that was copied from the running server's file has its data_dir too.
+    if (const Path used = text(result, "config_file"); !call.server && std::filesystem::exists(used, unknown) &&
+                                                       !std::filesystem::equivalent(used, call.config_file, unknown))
+        result = fetch(call, {"POST", "route", true});
     for (std::size_t count = 0;
          auto& copy : output ? std::span<json::value>(result.at("copies").as_array()) : std::span<json::value>()) {
         Path file = *output;
@@ -188,9 +195,10 @@ int route(Invocation& call) {
     for (const auto& each : rows(result, "recipients"))
         table.add({text(each, "address"), text(each, "queue"), text(each, "error")});
     table.print("");
+    if (!output) return 0;
     for (const auto& each : rows(result, "copies"))
         fmt::print("Wrote {}, as it would go to {}.\n", text(each, "file"), listed(each, "recipients"));
-    if (output && rows(result, "copies").empty()) fmt::print("Nothing would leave, so no file was written.\n");
+    if (rows(result, "copies").empty()) fmt::print("Nothing would leave, so no file was written.\n");
     return 0;
 }
 

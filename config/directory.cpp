@@ -121,10 +121,9 @@ void read_directory(Section& top, Config& config, KeyLoading keys) {
              [&](Section& section) { read_domain(section, *directory); });
     top.table("callout", "timeout cache negative_cache keep tls ca_file sender",
               [&](Section& section) { read_callout(section, config, keys); });
-    top.each(
-        "mailbox",
-        "address store aliases forward_to keep_copy name first_name last_name title department company phone mobile",
-        [&](Section& section) { add_mailbox(section, config, *directory); });
+    std::string mailbox_keys = "address store aliases forward_to keep_copy";
+    for (const auto& field : categorizer::person_fields) (mailbox_keys += ' ') += field.placeholder;
+    top.each("mailbox", mailbox_keys, [&](Section& section) { add_mailbox(section, config, *directory); });
     top.each("group", "address members aliases senders trusted_only", [&](Section& section) {
         DirectoryEntry group{.address = section.require("address", address()), .is_group = true};
         section.read_list("members", group.targets, address());

@@ -2124,6 +2124,7 @@ components:
       properties:
         recipients: {type: array, items: {$ref: '#/components/schemas/RoutedRecipient'}}
         steps: {type: array, items: {type: string}}
+        config_file: {type: string, description: The configuration that was used.}
         copies: {type: array, description: With output, items: {type: object, required: [recipients, message]}}
     Member:
       type: object

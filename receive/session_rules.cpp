@@ -199,19 +199,29 @@ void SessionRules::keep(const Recipient& recipient) {
     }
 }
 
-// A quick test, so that most mail is spared a second run of all rules. An edit may make a later rule match.
+// A quick test, so that most mail is spared a second run of all rules. An edit or a redirect may make a later
+// rule match.
 bool SessionRules::may_reject(const Solution& solution, MessageLookup& lookup) const {
     Facts known(Moment::data, solution.message, lookup);
     known.recipients = solution.recipients;
-    bool is_edited = false;
+    std::optional<categorizer::Resolution> resolution;
+    const auto concerns_anyone = [&](const Rule& rule) {
+        if (!rule.names_recipients() || !categorizer_->rewrites.all.empty()) return true;
+        if (!resolution) resolution = resolve(lookup, solution.recipients, nullptr);
+        return std::ranges::any_of(resolution->recipients, categorizer::RecipientTest(rule, *resolution, lookup),
+                                   &Recipient::address);
+    };
+    bool is_changed = false;
     return std::ranges::any_of(open_, [&](const Rule* rule) {
-        const bool rejects = rule->actions.reject || rule->actions.may_reject_unchangeable();
-        if (rule->mode != categorizer::RuleMode::enforce || !(rejects || rule->actions.edits())) return false;
+        const auto& actions = rule->actions;
+        const bool rejects = actions.reject || actions.may_reject_unchangeable();
+        const bool changes = actions.edits() || !actions.redirect.empty();
+        if (rule->mode != categorizer::RuleMode::enforce || !(rejects || changes)) return false;
         if (rule->needs_session() &&
             std::ranges::none_of(solution.recipients, [&](auto& each) { return each.has_mark(rule->name); }))
             return false;
-        const bool holds = is_edited || known.of_message(*rule) == Truth::yes;
-        is_edited |= holds && rule->actions.edits();
+        const bool holds = is_changed || (known.of_message(*rule) == Truth::yes && concerns_anyone(*rule));
+        is_changed |= holds && changes;
         return holds && rejects;
     });
 }

@@ -43,26 +43,52 @@ std::string filled_text(std::string_view text, const NoticeValues& values) {
     return lines;
 }
 
-// A line is what lies between two tags that break one. Without its value it keeps its tags, so that they still pair up.
+// A line is what lies between two tags that break one. Without its value it keeps its tags, so that they still pair up,
+// and those of its table cells that have values of their own.
 std::string filled_html(std::string_view html, const NoticeValues& values) {
-    std::string out, line, tags;
-    for (bool lacks_value = false; !html.empty();) {
+    struct Cell {
+        std::string whole, tags;
+        bool has_value = false, lacks_value = false;
+    };
+    std::string out;
+    for (std::vector<Cell> line(1); !html.empty();) {
         const auto token = take_html_token(html);
+        if (token.name == "td" || token.name == "th") line.emplace_back();
         const auto filled = with_values(token.source, values, true);
-        lacks_value |= filled.lacks_value;
-        line += filled.text;
-        if (token.kind != HtmlToken::Kind::text && token.name != "br" && token.name != "img") tags += filled.text;
+        Cell& cell = line.back();
+        cell.whole += filled.text;
+        if (token.kind != HtmlToken::Kind::text && token.name != "br" && token.name != "img") cell.tags += filled.text;
+        cell.has_value |= filled.text != token.source;
+        cell.lacks_value |= filled.lacks_value;
         if (!token.breaks_line() && !html.empty()) continue;
-        out += std::exchange(lacks_value, false) ? tags : line;
-        line.clear();
-        tags.clear();
+        const bool is_whole = std::ranges::none_of(line, &Cell::lacks_value);
+        for (const auto& each : line) out += is_whole || (each.has_value && !each.lacks_value) ? each.whole : each.tags;
+        line.assign(1, {});
+    }
+    return out;
+}
+
+// A link's words say nothing in plain text without its target.
+std::string with_link_targets(std::string_view html) {
+    static const RE2 href(R"((?i)\shref\s*=\s*["']?(https?://[^"'\s<>]+))");
+    std::string out, target;
+    for (std::size_t link = 0; !html.empty();) {
+        const auto token = take_html_token(html);
+        if (token.name == "a" && RE2::PartialMatch(std::string(token.source), href, &target)) link = out.size();
+        if (token.name == "/a" && !target.empty()) {
+            const std::string words(trim(html_as_text(std::string_view(out).substr(link))));
+            if (!words.empty() && (words.find('.') == std::string::npos || target.find(words) == std::string::npos))
+                out += " &lt;" + target + "&gt;";
+            target.clear();
+        }
+        out += token.source;
     }
     return out;
 }
 
 std::string text_as_html(std::string_view text, Notice::Place place) {
     std::string html =
-        place == Notice::Place::top ? "<div style=\"margin-bottom:1em\">" : "<div style=\"margin-top:1em\">";
+        place == Notice::Place::top ? "<div style=\"margin-bottom:1em\">" : "<div style=\"clear:both;margin-top:1em\">";
     for (; !text.empty(); text = split_once(text, '\n').second)
         html.append(html_escaped(split_once(text, '\n').first))
             .append(split_once(text, '\n').second.empty() ? "" : "<br>\n");
@@ -79,7 +105,7 @@ std::string without_outer_lines(std::string_view text) {
 std::optional<Notice> NoticeTemplate::filled_with(const NoticeValues& values) const {
     Notice notice{place, without_outer_lines(filled_text(text, values)),
                   without_outer_lines(filled_html(html, values))};
-    if (text.empty()) notice.text = without_outer_lines(html_as_text(notice.html));
+    if (text.empty()) notice.text = without_outer_lines(html_as_text(with_link_targets(notice.html)));
     if (notice.text.empty() && lower(notice.html).find("<img") == std::string::npos) return std::nullopt;
     if (html.empty()) notice.html = text_as_html(notice.text, place);
     return notice;

@@ -1,5 +1,6 @@
 #include "lib/mail/quoted_thread.hpp"
 
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "lib/base/text.hpp"
@@ -33,6 +34,21 @@ bool goes_on_unquoted(std::string_view rest) {
     return false;
 }
 
+// Outlook begins the quote with a copy of its headers, in the user's language. A ticket's "From: London" is none, so
+// the copy must follow a rule, or have the author's address or else a year in its second line.
+bool begins_unquoted_mail(std::string_view text) {
+    static const std::string from = R"(\*?(?:From|Von|De|Da|Van|Fra|Fr[^\s:]{1,2}n|Od|[\x80-\xFF]{2,12}))",
+                             colon = R"((?: |\xC2?\xA0)?(?::|\xEF\xBC\x9A|\xA3\xBA))",
+                             label = R"([^\r\n:]{1,30})" + colon, line = label + ".*\n";
+    static const RE2 start(
+        fmt::format(R"(^(?:-{{3,}} ?[^-\r\n]{{5,40}}-{{3,}}\s*\n{2}|Begin forwarded message:\s*\n|)"
+                    R"(_{{20,}}\s*\n{0}{1}.*\n{3}{3}|{0}{1}(?:.*[<\[][^\s@]+@.*\n{3}|.*\n{2}.*20\d\d.*\n){3}{3}))",
+                    from, colon, label, line),
+        RE2::Latin1);
+    const bool may_begin = !is_ascii(text.substr(0, 1)) || text.substr(0, 1).find_first_of("-_*BDFOV") == 0;
+    return may_begin && begins_like(text, start);
+}
+
 bool has_words(const HtmlToken& token) {
     return token.kind == HtmlToken::Kind::text &&
            std::ranges::any_of(without_entities(token.source.substr(0, 1_KB)),
@@ -54,12 +70,13 @@ bool goes_on_after_quote(std::string_view rest) {
     return false;
 }
 
-// The letters and digits of all lines, and at which of them a line begins.
+// The letters and digits of all lines, and at which of them a line begins. A text made from HTML shows a link's target
+// as <https://example.com>, and a picture as [Logo].
 struct BareLines {
     explicit BareLines(std::string_view written) {
-        static const RE2 added_link("<(?:mailto|https?|tel):[^<>]*>|\u00A0|\u200B");
+        static const RE2 link_or_picture("<(?:mailto|https?|tel):[^<>]*>|\\[[^\\]\n]*\\]|\u00A0|\u200B");
         std::string text(written);
-        RE2::GlobalReplace(&text, added_link, "");
+        RE2::GlobalReplace(&text, link_or_picture, "");
         for (const char c : text) {
             if (c == '\n') starts.back() = true;
             if (!is_letter_or_digit(c) && is_ascii({&c, 1})) continue;
@@ -76,16 +93,10 @@ struct BareLines {
 }  // namespace
 
 std::optional<QuotedThread> thread_in_text(std::string_view text) {
-    // "-----Original Message-----" in any language, or a copy of the headers, which is what Outlook writes.
-    static const RE2 unquoted(
-        R"(^(?:-{3,} ?[^-\r\n]{5,40}-{3,}\s*\n[^\r\n:]{2,20}:|Begin forwarded message:\s*\n|(?:_{20,}\s*\n)?\*?(?:From|Von|De|Da|Van|Fra|Fr[^\s:]{1,2}n|Od) ?:\*? .*\n(?:[^\r\n:]{1,20}: ?.*\n){2}))",
-        RE2::Latin1);
     for (auto rest = text; !rest.empty(); rest = split_once(rest, '\n').second) {
         const auto at = text.size() - rest.size();
         const bool is_quoted = rest.starts_with('>') && !rest.starts_with(">From ");
-        if (!is_quoted &&
-            (std::string_view("-_*BDFOV").find(rest.front()) == std::string_view::npos || !begins_like(rest, unquoted)))
-            continue;
+        if (!is_quoted && !begins_unquoted_mail(rest)) continue;
         const auto begin = is_quoted ? attribution_before(text, at) : at;
         return QuotedThread{begin, !trim(text.substr(0, begin)).empty() && (!is_quoted || !goes_on_unquoted(rest))};
     }

@@ -194,11 +194,30 @@ private:
     }
 
     void read_disclaimer() {
-        static const std::map<std::string, std::string> placeholders{
-            {"displayname", "name"},   {"firstname", "first_name"},  {"lastname", "last_name"},
-            {"title", "title"},        {"department", "department"}, {"company", "company"},
-            {"phone", "phone"},        {"phonenumber", "phone"},     {"mobilenumber", "mobile"},
-            {"mobilephone", "mobile"}, {"email", "address"},         {"windowsemailaddress", "address"}};
+        static const std::map<std::string, std::string> placeholders{{"displayname", "name"},
+                                                                     {"firstname", "first_name"},
+                                                                     {"lastname", "last_name"},
+                                                                     {"title", "title"},
+                                                                     {"department", "department"},
+                                                                     {"company", "company"},
+                                                                     {"phone", "phone"},
+                                                                     {"phonenumber", "phone"},
+                                                                     {"mobilenumber", "mobile"},
+                                                                     {"mobilephone", "mobile"},
+                                                                     {"email", "address"},
+                                                                     {"windowsemailaddress", "address"},
+                                                                     {"fax", "fax"},
+                                                                     {"faxnumber", "fax"},
+                                                                     {"office", "office"},
+                                                                     {"street", "street"},
+                                                                     {"streetaddress", "street"},
+                                                                     {"zipcode", "postal_code"},
+                                                                     {"postalcode", "postal_code"},
+                                                                     {"city", "city"},
+                                                                     {"state", "state"},
+                                                                     {"stateorprovince", "state"},
+                                                                     {"country", "country"},
+                                                                     {"countryorregion", "country"}};
         const std::string property = "ApplyHtmlDisclaimerText";
         auto html = rule_.text(property);
         if (trim(html).empty()) return;

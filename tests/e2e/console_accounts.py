@@ -17,7 +17,8 @@ class Accounts(WithConsole):
         return self.http(method, path, body, None, Authorization="Bearer " + session["token"])
 
     def assert_ends(self, session, cause):
-        self.assertIn(cause, eventually(lambda: (one := self.as_session(session)).status == 401 and one.text, "it ends"))
+        self.assertIn(cause,
+                      eventually(lambda: (one := self.as_session(session)).status == 401 and one.text, "it ends"))
 
 
 class OpenLdap(Accounts):

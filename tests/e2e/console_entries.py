@@ -129,7 +129,8 @@ class Phone(WithConsole):
         self.see("The first 100 of 5,000")
 
     def test_the_configuration_and_a_test_message(self):
-        self.config.write_text(self.config.read_text().replace('name = "out"', 'name = "out"\nuser = "a"\npassword = "sesame"')
+        self.config.write_text(self.config.read_text().replace('name = "out"',
+                                                               'name = "out"\nuser = "a"\npassword = "sesame"')
                                .replace('domains = ["*"]', 'domains = ["example.org"]'))
         self.cli("config", "reload")
         self.begin("operator", "configuration")

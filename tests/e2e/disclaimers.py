@@ -67,20 +67,25 @@ class Bodies(Previews):
             related = nested("related", part(html, "html"), PDF, boundary=b"related")
             return mail(nested("mixed", nested("alternative", part(text), related, calendar), *others, boundary=b"all"))
 
-        wanted = message("Top\n\nHi\n\nA & B\n", page.format('\n<div style="margin-bottom:1em">Top</div>\n',
-                                                             '\n<div style="margin-top:1em">A &amp; B</div>\n'))
+        top, end = '<div style="margin-bottom:1em">Top</div>', '<div style="clear:both;margin-top:1em">A &amp; B</div>'
+        wanted = message("Top\n\nHi\n\nA & B\n", page.format(f"\n{top}\n", f"\n{end}\n"))
         self.assertEqual(self.result(message("Hi", page.format("", ""))).partition(b"\r\n\r\n")[2],
                          wanted.partition(b"\r\n\r\n")[2])
 
     def test_the_charset_stays_if_it_has_the_characters(self):
         for notice, old, charset, encoding, wanted in (
-                ("Zürich", "Grüße\n", "iso-8859-1", "8bit", "iso-8859-1"), (NOTICE, "Grüße\n", "iso-8859-1", "8bit", "utf-8"),
-                (NOTICE, "Grüße\n", "windows-1252", "base64", "windows-1252"), (NOTICE, "Hi\n", "us-ascii", "7bit", "utf-8"),
-                ("株式会社", "こんにちは\n", "iso-2022-jp", "7bit", "iso-2022-jp"), ("Ltd", "Привет\n", "utf-16", "base64", "utf-8"),
-                (NOTICE, "Привет\n" * 200_000, "koi8-r", "base64", "utf-8"), ("x" * 2000, "Hi\n", "utf-8", "7bit", "utf-8")):
+                ("Zürich", "Grüße\n", "iso-8859-1", "8bit", "iso-8859-1"),
+                (NOTICE, "Grüße\n", "iso-8859-1", "8bit", "utf-8"),
+                (NOTICE, "Grüße\n", "windows-1252", "base64", "windows-1252"),
+                (NOTICE, "Hi\n", "us-ascii", "7bit", "utf-8"),
+                ("株式会社", "こんにちは\n", "iso-2022-jp", "7bit", "iso-2022-jp"),
+                ("Ltd", "Привет\n", "utf-16", "base64", "utf-8"),
+                (NOTICE, "Привет\n" * 200_000, "koi8-r", "base64", "utf-8"),
+                ("x" * 2000, "Hi\n", "utf-8", "7bit", "utf-8")):
             self.rule(append_text=notice)
             result = self.result(mail(part(old, charset=charset, encoding=encoding)))
-            self.assertEqual((text_of(result) == f"{old}\n{notice}\n", read(result).get_content_charset()), (True, wanted))
+            self.assertEqual((text_of(result) == f"{old}\n{notice}\n", read(result).get_content_charset()),
+                             (True, wanted))
             self.assertTrue(max(map(len, result.split(b"\n"))) < 999 and (encoding == "8bit" or result.isascii()))
 
     def test_quoted_printable_keeps_its_own_lines(self):
@@ -89,7 +94,7 @@ class Bodies(Previews):
         result = self.result(mail(part(old, "html", encoding="quoted-printable")))
         self.assertIn(b"<body>caf=C3=A9 =\r\nau lait=3D\r\n", result)
         self.assertEqual(text_of(result, "html"),
-                         f'<body>café au lait=\n<div style="margin-top:1em">{NOTICE}</div>\n</body>\n')
+                         f'<body>café au lait=\n<div style="clear:both;margin-top:1em">{NOTICE}</div>\n</body>\n')
 
     def test_a_line_of_the_notice_cannot_become_a_delimiter(self):
         self.rule(append_text="-----\nLtd")
@@ -105,7 +110,8 @@ class Bodies(Previews):
 
     def test_what_cannot_be_changed_is_left_wrapped_or_refused(self):
         for message in (SIGNED, mail(b"Content-Type: application/pkcs7-mime; name=smime.p7m\r\n\r\nAAAA"),
-                        mail(part("-----BEGIN PGP MESSAGE-----\nAAAA\n")), mail(b"Content-Type: text/calendar\r\n\r\nX"),
+                        mail(part("-----BEGIN PGP MESSAGE-----\nAAAA\n")),
+                        mail(b"Content-Type: text/calendar\r\n\r\nX"),
                         mail(part("Hi", encoding="base64") + b"a list's footer"), mail(part(b"\xff", charset="big5")),
                         mail(b"Content-Type: multipart/mixed; boundary=x\r\n\r\nHi")):
             self.rule(append_text=NOTICE)
@@ -118,8 +124,33 @@ class Bodies(Previews):
             self.rule(append_text=NOTICE, if_unchangeable="reject")
             self.assertIsNone(self.result(message))
 
+    def test_each_rule_says_what_became_of_its_notice(self):
+        self.rule(entry("rule", name="first", append_text="Left"), append_text="Ltd", if_unchangeable="wrap")
+        self.assertNotIn(b"Left", self.result(SIGNED))
+        self.assertEqual([step for step in self.answer["steps"] if "since" in step], [
+            "rule first: no notice was added, since it is signed",
+            "rule legal: it was attached to a message with the notice, since it is signed"])
+
+    def test_the_text_made_from_html_keeps_links_and_cells_that_have_a_value(self):
+        self.rule(entry("mailbox", address="ann@example.com", name="Ann Lee", city="Leeds"), append_html=(
+            "<table><tr><td>{name}, {city}</td><td>Mobile</td><td>{mobile}</td></tr></table>"
+            '<a href="https://example.com/p">Privacy</a> <a href="https://example.com">example.com</a>'))
+        self.assertEqual(text_of(self.result(mail(part("Hi\n")))).split(),
+                         "Hi Ann Lee, Leeds Privacy <https://example.com/p> example.com".split())
+
+    def test_a_draft_beside_a_running_server_is_previewed_and_the_sample_is_kept(self):
+        self.relay(entry("rule", name="legal", append_text="Live"))
+        draft, sample, result = (self.folder / name for name in ("draft.toml", "in.eml", "out.eml"))
+        draft.write_text(self.config.read_text().replace("Live", "Draft"))
+        sample.write_bytes(letter())
+        words = "--config", draft, "route", "bob@example.org", "--message", sample, "--output"
+        self.assertIn("would overwrite", self.run_cli(*words, sample).stderr)
+        self.run_cli(*words, result)
+        self.assertTrue(result.read_bytes().endswith(b"Draft\r\n"))
+
     def test_slips_in_the_text_are_named(self):
-        for text, cause in ("{titel}", "{title}"), ("%%Title%%", "{title}"), ("file:gone.html", "gone.html"), (" ", "empty"):
+        for text, cause in ("{titel}", "{title}"), ("%%Title%%", "{title}"), ("file:gone.html", "gone.html"), (" ",
+                                                                                                               "empty"):
             self.rule(append_text=text)
             self.assertIn(cause, self.run_cli("config", "check").stderr)
         (self.folder / "legal.html").write_bytes("<html><body>\r\n<b>Zürich</b></body></html>".encode("utf-16"))
@@ -130,6 +161,10 @@ class Bodies(Previews):
 class Threads(Previews):
     TEXTS = {"Outlook": "-----Original Message-----\nFrom: Bob\nSent: Monday\n\nOld\n",
              "Outlook in German": "________________________________\nVon: Bob\nGesendet: Montag\nAn: Ann\n\nOld\n",
+             "Outlook, inside": "From: Bob\nSent: 4 January 2027 10:00\nTo: Ann\nSubject: hi\n\nOld\n",
+             "Outlook in French": "De\xa0: Bob <bob@example.org>\nEnvoyé\xa0: lundi\nÀ\xa0: Ann\nObjet\xa0: x\n\nOld\n",
+             "Outlook in Russian": "От: Bob <bob@example.org>\nОтправлено: вчера\nКому: Ann\nТема: x\n\nOld\n",
+             "Outlook in Chinese": "发件人：Bob\n发送时间：2027年1月4日\n收件人：Ann\n主题：x\n\nOld\n",
              "Gmail": "On Mon, 4 Jan 2027 at 10:00, Bob <\nbob@example.org> wrote:\n\n> Old\n>\n",
              "Apple Mail": "> On 4 Jan 2027, at 10:00, Bob wrote:\n> \n> Old\n",
              "Thunderbird": "On 04/01/2027 10:00, Bob wrote:\n> Old\n\n-- \nAnn\n"}
@@ -152,15 +187,19 @@ class Threads(Previews):
                              r"(?s)Yes\.</p>\n<div.*Street 1</div>\n" + re.escape(quote), client)
 
     def test_a_reply_below_or_between_the_quotes_is_signed_at_its_end(self):
-        for text in "Bob wrote:\n> Old\n\nYes.\n", "Hello.\n> One?\nYes.\n> Two?\n":
+        for text in ("Bob wrote:\n> Old\n\nYes.\n", "Hello.\n> One?\nYes.\n> Two?\n",
+                     "Your trip:\n\nFrom: London\nTo: Paris\nDate: 5 Jan 2027\nSeat: 4\n\nAnn\n"):
             self.assertEqual(text_of(self.result(mail(part(text)))), text + "\nExample Ltd\nMain Street 1\n")
         page = f"<body>Hello{self.PAGES['Thunderbird']}<p>Yes.</p></body>"
         self.assertIn("Yes.</p>\n<div", text_of(self.result(mail(part(page, "html"))), "html"))
 
     def test_a_thread_does_not_collect_copies(self):
         for kind, text, count in (("plain", "Yes.\n\nBob wrote:\n> > Example Ltd Main\n> > Street 1\n", 0),
-                                  ("html", "Yes<blockquote type=cite><p>Example&nbsp;Ltd</p>Main <b>Street</b> 1<p>x", 0),
-                                  ("plain", "Visit Example Ltd, Main Street 1\n\n> Or Example Ltd, Main Street 1?\n", 1)):
+                                  ("plain", "Yes.\n\n> Example Ltd\n> [image: Logo]\n> Main Street 1\n", 0),
+                                  ("html", "Yes<blockquote type=cite><p>Example&nbsp;Ltd</p>Main <b>Street</b> 1<p>x",
+                                   0),
+                                  ("plain", "Visit Example Ltd, Main Street 1\n\n> Or Example Ltd, Main Street 1?\n",
+                                   1)):
             self.assertEqual(text_of(self.result(mail(part(text, kind))), kind).count("\nMain Street 1"), count, text)
 
 
@@ -181,11 +220,16 @@ class People(Previews):
         self.assertEqual(text_of(self.from_outside(message)), "Hi\n")
 
     def test_the_banner_warns_of_a_colleague_s_name_and_cannot_be_avoided(self):
-        self.rule(self.directory, entry("mailbox", address="di@example.com", name="Di Lee"), outside_banner=True)
+        self.rule(self.directory, entry("mailbox", address="di@example.com", name="Di Lee"),
+                  entry("mailbox", address="eva@example.com", name="Eva Müller"), outside_banner=True)
         for name, warning in (("Cy O'Neil", "Cy O'Neil"), ('"o\'neil,  cy (CEO)"', "Cy O'Neil"), ("Someone Else", None),
-                              ("=?utf-8?q?D=D1=96_L=E2=80=8Bee?=", "Di Lee"), ("cy", None)):
+                              ("=?utf-8?q?D=D1=96_L=E2=80=8Bee?=", "Di Lee"), ("cy", None),
+                              ("Eva Muller", "Eva Müller"), ("Mueller Eva", "Eva Müller"),
+                              ('"Dr. Di A. Lee"', "Di Lee"),
+                              ('"di@example.com"', "Di Lee")):
             text = text_of(self.from_outside(mail(part("Hi\n"), f"{name} <x@example.net>")))
-            self.assertRegex(text, "^CAUTION: .*\n" + (f"WARNING: .*name of {warning}, .*\n" if warning else "") + "\nHi\n$")
+            self.assertRegex(text, "^CAUTION: .*\n"
+                             + (f"WARNING: .*name of {warning}, .*\n" if warning else "") + "\nHi\n$")
         quoting = mail(part("Pay.\n\n> " + text))
         for message in quoting, SIGNED:
             self.assertTrue(text_of(self.from_outside(message)).startswith("CAUTION"))
@@ -263,7 +307,7 @@ class Corpus(Previews):
         self.assertTrue(changed)
         for before, after in changed:
             self.assertIsNone(before.get_filename())
-            added = r'<divstyle="margin-\w+:1em">(TOP|Example[^<]*)</div>' if before.get_content_subtype() == "html" \
+            added = r'<divstyle="[^"]+:1em">(TOP|Example[^<]*)</div>' if before.get_content_subtype() == "html" \
                 else "^\ufeff?TOP|" + "".join(NOTICE.split()) + "$"
             text, count = re.subn(added, "", self.words(after))
             self.assertEqual((text.lstrip("\ufeff"), count), (self.words(before).lstrip("\ufeff"), 2))

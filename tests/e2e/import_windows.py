@@ -82,7 +82,8 @@ class Exchange(ImportCheck):
 
     def test_disclaimers_and_journal_rules(self):
         self.exchange(DEFAULT, OUT, rule("Legal", 0, ApplyHtmlDisclaimerText="<p>%%DisplayName%% {x} $1\r\n</p>",
-                                         ApplyHtmlDisclaimerLocation="Prepend", ApplyHtmlDisclaimerFallbackAction="Reject"),
+                                         ApplyHtmlDisclaimerLocation="Prepend",
+                                         ApplyHtmlDisclaimerFallbackAction="Reject"),
                       {"Name": "All", "JournalEmailAddress": "archive@example.net", "Scope": "Global", "Enabled": True})
         journal, legal = self.shown["rule"]
         self.assertEqual((journal["journal"], legal["prepend_html"], legal["if_unchangeable"]),

@@ -16,7 +16,8 @@ class Journal(Check):
     def test_the_report_names_every_recipient_and_holds_the_original(self):
         self.start(entry("group", address="team@example.com", members=["ann@example.com", "cy@example.org"]),
                    entry("mailbox", address="old@example.com", forward_to="new@example.org"),
-                   entry("rule", name="more", recipient="example.org", journal="archive@example.net", bcc="boss@example.org", append_text="Ltd"))
+                   entry("rule", name="more", recipient="example.org", journal="archive@example.net",
+                         bcc="boss@example.org", append_text="Ltd"))
         message = letter("=?utf-8?q?Gr=C3=BC=C3=9Fe=0ABcc:_x@y?=", to="bob@example.org, team@example.com",
                          headers="Cc: old@example.com\r\n")
         self.send("bob@example.org", "team@example.com", "old@example.com", "di@example.org", message=message)
@@ -35,6 +36,15 @@ class Journal(Check):
         self.send("archive@example.net", message=report.data)
         self.drained()
         self.assertEqual(len(self.archive.mail), 2, "a report that comes back is not journaled")
+
+    def test_a_member_who_is_also_blind_or_forwarded_has_a_line_for_each(self):
+        self.start(entry("group", address="team@example.com", members=["old@example.com", "cy@example.org"]),
+                   entry("mailbox", address="old@example.com", forward_to="new@example.org"))
+        self.send("team@example.com", "cy@example.org", message=letter(to="team@example.com"))
+        self.drained()
+        self.assertCountEqual(read(self.archive.mail[0].data).get_payload(0).get_content().splitlines()[3:], [
+            "To: cy@example.org, Expanded: team@example.com", "Bcc: cy@example.org",
+            "To: new@example.org, Expanded: team@example.com", "To: new@example.org, Forwarded: old@example.com"])
 
     def test_a_refused_report_waits_beyond_the_expiry_and_raises_an_alert(self):
         self.archive = self.hop(script=lambda step, *_: step == "RCPT" and "550 5.2.2 The archive is full")

@@ -42,7 +42,8 @@ class Devices(Check):
         self.relay()
         written = self.config.read_bytes()
         self.assertEqual(reply_to(self), "550")
-        self.cli("client", "add", "Drucker Büro 打印机", DEVICE, "--recipients", "internal", "--owner", "Ann $HOME ${HOME}")
+        self.cli("client", "add", "Drucker Büro 打印机", DEVICE, "--recipients", "internal", "--owner",
+                 "Ann $HOME ${HOME}")
         self.assertEqual((reply_to(self), reply_to(self, "ann@example.com")), ("550", "250"))
         change = self.cli("client", "set", "drucker büro 打印机", "--recipients", "any")["change"]
         self.stop(signal.SIGKILL)
@@ -145,23 +146,28 @@ class Lists(Check):
 
     def test_each_way_of_saving_gives_the_same_devices(self):
         wanted = [("Büro, 2", "addresses 10.0.0.5 10.0.0.6"), ("lab", "addresses 10.1.0.0/24")]
-        german = "Geräte 2026;;\r\n;;\r\nName;IP-Adresse;Raum\r\nBüro, 2;10.0.0.5, 10.0.0.6;1\r\n\r\nlab;10.1.0.0, 255.255.255.0;\r\n"
+        german = "Geräte 2026;;\r\n;;\r\nName;IP-Adresse;Raum\r\n" \
+                 "Büro, 2;10.0.0.5, 10.0.0.6;1\r\n\r\nlab;10.1.0.0, 255.255.255.0;\r\n"
         for content in (german.encode("utf-8-sig"), german.encode("cp1252"), ("sep=;\n" + german).encode(),
                         german.replace(";", "\t").encode("utf-16"), german.replace("\r\n", "\r").encode(),
-                        '#TYPE X\r\n"IPAddress","Name"\r\n"10.0.0.5 10.0.0.6","Büro, 2"\r\n"10.1.0.0/24","lab"'.encode("utf-16"),
+                        '#TYPE X\r\n"IPAddress","Name"\r\n'
+                        '"10.0.0.5 10.0.0.6","Büro, 2"\r\n"10.1.0.0/24","lab"'.encode("utf-16"),
                         '"Büro, 2",10.0.0.5\n"Büro, 2",10.0.0.6\nlab,10.1.0.0, 255.255.255.0\nlan,10.9.0.1\n'.encode(),
                         "Büro, 2;10.0.0.5, 10.0.0.6\nlab;10.1.0.0, 255.255.255.0\n".encode(),
-                        "Device;Address;IP;Subnet mask\nBüro, 2;Main St;10.0.0.5;255.255.255.0\nBüro, 2;;10.0.0.6;\nlab;;10.1.0.0;255.255.255.0".encode()):
+                        "Device;Address;IP;Subnet mask\nBüro, 2;Main St;10.0.0.5;255.255.255.0\n"
+                        "Büro, 2;;10.0.0.6;\nlab;;10.1.0.0;255.255.255.0".encode()):
             done = self.imported(content, "--dry-run")
             self.assertEqual(done.stderr, "", content)
-            self.assertEqual([(one["name"], one["detail"]) for one in json.loads(done.stdout)["entries"]], wanted, content)
+            self.assertEqual([(one["name"], one["detail"]) for one in json.loads(done.stdout)["entries"]], wanted,
+                             content)
         self.assertEqual(names(self, "client", "list"), ["lan"])
 
     def test_one_bad_row_changes_nothing(self):
         for content, cause in {b"name,ip\na,10.0.0.1\nb,10.0.0\n": "line 3: '10.0.0' is no IP",
                                b"a,10.0.0.300\nb,10.0.0.2\n": "line 1: '10.0.0.300'",
                                b"a,10.0.0.1\nb,10.0.0.1\n": "line 2: b: 10.0.0.1 belongs to the client a",
-                               b"a,10.0.0.1\nlan,10.0.0.2\n": "file wins", b"name,ip\na,\n": "line 2: the IP address is missing",
+                               b"a,10.0.0.1\nlan,10.0.0.2\n": "file wins",
+                               b"name,ip\na,\n": "line 2: the IP address is missing",
                                b"name,ip\na,10.0.0.1,10.0.0.2\n": "more cells", b'a,"10.0.0.1\n': "never closed",
                                b"name,ip,recipients\na,10.0.0.1,inside\n": '"internal"', b"PK\3\4": "workbook",
                                b"": "no column", b"x" * (9 << 20): "limit of 8"}.items():
@@ -171,14 +177,16 @@ class Lists(Check):
     def test_an_import_is_one_change_and_keeps_what_the_list_does_not_say(self):
         self.imported(b"name,ip,owner\na,10.0.0.1,Ann\n", "--recipients", "internal")
         change = json.loads(self.imported(b"a,10.0.0.2\nb,10.0.0.1\nc,10.0.0.3\n").stdout)["change"]
-        self.assertEqual([(one["addresses"], one["owner"], one["recipients"]) for one in self.cli("client", "list")[:2]],
+        self.assertEqual([(one["addresses"], one["owner"], one["recipients"]) for one in self.cli("client",
+                                                                                                  "list")[:2]],
                          [(["10.0.0.2"], "Ann", "internal"), (["10.0.0.1"], None, "any")])
         self.cli("client", "set", "c", "--owner", "Cy")
         self.assertIn("1 of its entries", self.cli("change", "undo", change)["warnings"][0])
         self.assertEqual(names(self, "client", "list"), ["a", "c", "lan"])
 
     def test_recipients_file_takes_an_export(self):
-        table = 'Staff list\r\n\r\n"Name";"EmailAddresses"\r\n"Zoë";"SMTP:zoe@b.example smtp:z@b.example sip:s@b.example"\r\n"Room";""\r\n;\r\n'
+        table = 'Staff list\r\n\r\n"Name";"EmailAddresses"\r\n' \
+                '"Zoë";"SMTP:zoe@b.example smtp:z@b.example sip:s@b.example"\r\n"Room";""\r\n;\r\n'
         table = "Staff of @b.example;\r\n" + table + '#Sales;x@b.example\r\nRoom #2 @ HQ;y@b.example\r\n'
         for encoding in "utf-16", "utf-8-sig", "cp1252":
             (self.folder / "valid.csv").write_bytes(table.encode(encoding))
@@ -213,7 +221,8 @@ class Roles(WithConsole):
         plan = self.api("POST", "devices/import", file="bmFzLDEwLjAuMC4x", dry_run=True)
         self.api("POST", "devices/set", "helpdesk", name="nas", owner="Bob", version=version)
         for method, route in ("POST", "devices/set"), ("DELETE", "devices"):
-            self.assertIn("token:the-helpdesk has meanwhile", self.api(method, route, status=409, name="nas", version=version)["error"])
+            self.assertIn("token:the-helpdesk has meanwhile",
+                          self.api(method, route, status=409, name="nas", version=version)["error"])
         self.api("POST", "devices", status=409, name="NAS", addresses="10.0.0.1")
         self.api("POST", "devices/import", status=409, file="bmFzLDEwLjAuMC4x", version=plan["version"])
 
@@ -226,7 +235,8 @@ class Roles(WithConsole):
         self.api("POST", "devices", name="exception", addresses="10.9.0.2")
         self.api("DELETE", "devices", "helpdesk", 403, name="exception")
         self.api("POST", "devices", "helpdesk", name="floor", addresses="10.0.0.0/24")
-        for method, route, values in (("POST", "messages/export", {"ids": [given]}), ("GET", "trace", {}), ("GET", "config", {}),
+        for method, route, values in (("POST", "messages/export", {"ids": [given]}), ("GET", "trace", {}),
+                                      ("GET", "config", {}),
                                       ("POST", "config/export", {}), ("POST", "logins", {"name": "a", "password": "b"}),
                                       ("POST", "aliases", {"name": "b@example.com", "forward_to": "me@example.org"}),
                                       ("POST", "devices/set", {"name": "floor", "addresses": "10.0.0.0/23"}),
@@ -234,7 +244,8 @@ class Roles(WithConsole):
                                       ("POST", "devices", {"name": "b", "addresses": "198.51.100.0/24"}),
                                       ("POST", "devices", {"name": "b", "addresses": "10.9.0.1"}),
                                       ("POST", "devices/import", {"file": "YSwxMC4yLjAuMC8yNApiLDEwLjMuMC4wLzI0"}),
-                                      ("DELETE", "devices", {"name": "site"}), ("POST", "changes/undo", {"change": wide}),
+                                      ("DELETE", "devices", {"name": "site"}),
+                                      ("POST", "changes/undo", {"change": wide}),
                                       ("POST", "changes/undo", {"change": alias})):
             self.api(method, route, "helpdesk", 403, **values)
         self.api("POST", "devices", "viewer", 403, name="b", addresses="10.5.0.1")
@@ -244,7 +255,8 @@ class Roles(WithConsole):
         self.relay('[admin]\nviewer_group = "nogroup"')
 
         def as_member(*words, group=grp.getgrnam("nogroup").gr_gid):
-            return subprocess.run(["/proc/self/fd/0", *self.command[1:], *words], user=54321, group=group, extra_groups=[],
+            return subprocess.run(["/proc/self/fd/0", *self.command[1:], *words], user=54321, group=group,
+                                  extra_groups=[],
                                   stdin=self.enterContext(open(self.command[0])), capture_output=True, text=True)
 
         self.assertIn("Mail is flowing", as_member("status").stdout)
@@ -302,7 +314,8 @@ class Rebuilding(Check):
         (self.folder / "more.toml").write_text('[auth]\nusers_file = "users"\n')
         (self.folder / "users").write_text("")
         next_hop = self.hop(up=False)
-        self.configure(TLS, self.agent("scan", "cat"), entry("connector", name="out", domains="*", smart_hosts=next_hop.address),
+        self.configure(TLS, self.agent("scan", "cat"),
+                       entry("connector", name="out", domains="*", smart_hosts=next_hop.address),
                        top_level='include = "more.toml"')
         self.serve()
         self.cli("client", "add", "nas", DEVICE)

@@ -23,7 +23,8 @@ function editLogin(row) {
     title: row ? `Edit ${name}` : 'Add a login',
     verb: row ? 'Save' : 'Add',
     fields: [!row && field('Name', 'name', { required: true }),
-      field('Password', 'password', { type: 'password', autocomplete: 'new-password', required: !row }, row ? 'Empty keeps the present one' : ''),
+      field('Password', 'password', { type: 'password', autocomplete: 'new-password', required: !row },
+        row ? 'Empty keeps the present one' : ''),
       scopeChoice(row ? recipients || 'any' : undefined),
       field('Senders', 'senders', { value: senders.join(', ') }, 'The only addresses that it may send as; empty for any')],
     // Without a limit of its own, a login keeps those that the configuration file gives it.
@@ -107,7 +108,8 @@ const tabs = {
     tool: ['Add a block', () => editBlock()],
     list: () => plainList('blocks', [
       { title: 'Target', look: 'cut', cell: (row) => foreign(row.target) }, { title: 'By', look: 'cut', cell: (row) => foreign(row.by) },
-      { title: 'Since', cell: (row) => moment(row.at) }, { title: 'Reason', look: 'wide', cell: (row) => row.reason && foreign(row.reason) },
+      { title: 'Since', cell: (row) => moment(row.at) },
+      { title: 'Reason', look: 'wide', cell: (row) => row.reason && foreign(row.reason) },
       { title: 'Actions', cell: (row) => mayAct() && html('div', { class: 'actions' }, action('Edit', row.target, () => editBlock(row)),
         action('Unblock', row.target, () => unblock(row))) }], 'Nothing is blocked'),
   },
@@ -116,7 +118,8 @@ const tabs = {
     list: () => plainList('changes', [
       { title: 'When', cell: (row) => moment(row.time) }, { title: 'By', look: 'cut', cell: (row) => foreign(row.user) },
       { title: 'Change', look: 'wide', cell: (row) => foreign(capital(row.summary)) },
-      { title: 'Actions', cell: (row) => (row.kind === 'client' ? mayManageDevices() : mayAct()) && action('Undo', row.summary, () => undo(row)) }],
+      { title: 'Actions',
+        cell: (row) => (row.kind === 'client' ? mayManageDevices() : mayAct()) && action('Undo', row.summary, () => undo(row)) }],
     'Nothing has been changed', { limit: 200 }),
   },
 };

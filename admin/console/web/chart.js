@@ -76,7 +76,8 @@ export function chart({ title, points, series, span, show, least }) {
  * @param {string} title @param {Row[]} days @param {Series[]} series
  */
 export function barChart(title, days, series) {
-  const sum = (/** @type {Row} */ day, count = series.length) => series.slice(0, count).reduce((all, { field }) => all + (day[field] || 0), 0);
+  const sum = (/** @type {Row} */ day, count = series.length) =>
+    series.slice(0, count).reduce((all, { field }) => all + (day[field] || 0), 0);
   const top = ceiling(Math.max(2, ...days.map((day) => sum(day)))), step = width / days.length;
   const bars = days.flatMap((day, at) => series.map(({ field, label, tone }, index) => day[field] > 0 && svg('rect', {
     class: tone, x: (at + 0.1) * step, width: 0.8 * step, y: height * (1 - sum(day, index + 1) / top), height: height * day[field] / top,

@@ -17,7 +17,8 @@ const isPrivate = /^(10\.|127\.|192\.168\.|169\.254\.|172\.(1[6-9]|2\d|3[01])\.|
 /** The safe choice comes first. It needs a domain of our own. */
 export function scopeChoice(chosen = session.has_domains ? 'internal' : 'any', legend = 'It may send to') {
   return radios(legend, 'recipients', [
-    ['internal', session.has_domains ? 'Internal recipients only' : 'Internal recipients only (no [[domain]] is set up)', !session.has_domains],
+    ['internal', session.has_domains ? 'Internal recipients only' : 'Internal recipients only (no [[domain]] is set up)',
+      !session.has_domains],
     ['any', 'Anyone, outside addresses too']], chosen);
 }
 
@@ -72,7 +73,8 @@ function inBase64(file) {
 /** @param {Row} plan */
 function preview({ entries, warnings, unchanged_count: unchanged }) {
   const added = entries.filter((/** @type {Row} */ each) => each.action === 'added').length;
-  return [html('p', {}, html('b', {}, `${number(added)} to add, ${number(entries.length - added)} to change, ${number(unchanged)} unchanged.`)),
+  return [html('p', {},
+    html('b', {}, `${number(added)} to add, ${number(entries.length - added)} to change, ${number(unchanged)} unchanged.`)),
     ...warnings.map((/** @type {string} */ each) => html('p', { class: 'advice' }, `${capital(each)}.`)),
     entries.length > 0 && html('ul', { class: 'source', tabindex: 0, 'aria-label': 'Changes' },
       [...entries].sort((a, b) => b.action.localeCompare(a.action)).slice(0, mostPreviewed).map((each) => (
@@ -117,8 +119,10 @@ function importDevices() {
 const columns = [
   { title: 'Addresses', look: 'cut', cell: (row) => some(row.addresses) },
   { title: 'Recipients', sort: 'recipients', cell: (row) => row.recipients },
-  { title: 'Last sent', sort: 'last_sent', cell: (row) => [moment(row.last_sent) || html('i', {}, row.state === 'unseen' ? 'never' : 'unknown'),
-    row.state === 'silent' && ' ', row.state === 'silent' && badge('silent', 'warn'), row.tls === 'no' && ' ', row.tls === 'no' && badge('plain text', 'warn')] },
+  { title: 'Last sent', sort: 'last_sent', cell: (row) => [moment(row.last_sent) ||
+    html('i', {}, row.state === 'unseen' ? 'never' : 'unknown'),
+    row.state === 'silent' && ' ', row.state === 'silent' && badge('silent', 'warn'),
+    row.tls === 'no' && ' ', row.tls === 'no' && badge('plain text', 'warn')] },
   { title: 'Owner', sort: 'owner', look: 'cut', cell: (row) => row.owner && foreign(row.owner) },
   { title: 'Description', look: 'cut wide', cell: (row) => row.description && foreign(row.description) },
 ];

@@ -68,7 +68,8 @@ export function entryList({ route, columns, hint, empty, removal, edit, values =
     if (count === 0) return [emptyState(text ? 'None matches' : empty)];
     const more = limit < mostShown ? button('Show more', () => go(changed({ limit: limit * 3 }))) : 'A search finds the rest.';
     return [table(edit ? all : all.slice(0, -1), rows, { sort }),
-      html('footer', {}, count > rows.length ? [`The first ${number(rows.length)} of ${number(count)}. `, more] : `${number(count)} in all.`)];
+      html('footer', {},
+        count > rows.length ? [`The first ${number(rows.length)} of ${number(count)}. `, more] : `${number(count)} in all.`)];
   }
 
   return html('section', { class: 'card flush' },

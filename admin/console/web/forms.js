@@ -13,7 +13,11 @@ export function field(label, name, more = {}, hint = '') {
     hint && html('small', { class: 'advice' }, hint));
 }
 
-/** @param {string} legend @param {string} name @param {[string, string, boolean?][]} options value, label, disabled @param {string} chosen */
+/**
+ * @param {string} legend @param {string} name
+ * @param {[string, string, boolean?][]} options value, label, disabled
+ * @param {string} chosen
+ */
 export function radios(legend, name, options, chosen) {
   return html('fieldset', {}, html('legend', {}, legend), options.map(([value, label, disabled]) => (
     html('label', { class: 'inline' }, html('input', { type: 'radio', name, value, disabled, checked: value === chosen }), label))));
@@ -48,10 +52,13 @@ export function askFor({ title, verb, fields, act, ready = false, grave = false 
   const complaint = html('div', { role: 'alert' });
   const yes = html('button', { class: grave ? 'danger' : 'primary', autofocus: ready }, verb);
   let busy = false;
-  async function submit(/** @type {Event} */ event) {
+  function submit(/** @type {Event} */ event) {
     event.preventDefault();
     if (busy) return;
     busy = true;
+    send().finally(() => { busy = false; });
+  }
+  async function send() {
     /** @type {Row} */
     const values = {};
     new FormData(form).forEach((value, name) => { values[name] = value || null; });
@@ -65,7 +72,6 @@ export function askFor({ title, verb, fields, act, ready = false, grave = false 
         isAnswerLost(failure) ? `Outcome unknown: ${message}. It may have been done.` : capital(message)));
       complaint.scrollIntoView({ block: 'nearest' });
     }
-    busy = false;
   }
   /** @type {HTMLFormElement} */
   const form = html('form', { submit }, html('h2', { id: 'question' }, title), ...fields, complaint,

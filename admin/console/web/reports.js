@@ -34,10 +34,12 @@ function periodForm(since, until) {
     go(changed({ since: String(values.get('since')), until: String(values.get('until')) }));
   };
   /** @param {string} label @param {string | null} first @param {string | null} last */
-  const preset = (label, first, last) => html('a', { class: 'button', href: changed({ since: first, until: last }), 'data-key': label }, label);
+  const preset = (label, first, last) =>
+    html('a', { class: 'button', href: changed({ since: first, until: last }), 'data-key': label }, label);
   return html('form', { class: 'toolbar period', submit }, field('From', 'since', { ...bounds, value: since }),
     field('To', 'until', { ...bounds, value: until }), html('button', { 'data-key': 'Show' }, 'Show'), html('span', { class: 'gap' }),
-    preset('This month', null, null), preset('Last month', dayOfMonth(-1, 1), dayOfMonth(0, 0)), preset('12 months', dayOfMonth(-11, 1), null));
+    preset('This month', null, null), preset('Last month', dayOfMonth(-1, 1), dayOfMonth(0, 0)),
+    preset('12 months', dayOfMonth(-11, 1), null));
 }
 
 /** @param {Row[]} rows @param {string} since @param {string} until */

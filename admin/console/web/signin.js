@@ -15,7 +15,8 @@ export async function showSignIn(area, complaint, done) {
   /** @param {boolean} byAccount */
   function show(byAccount) {
     const user = html('input', { required: true, autocomplete: 'username', autocapitalize: 'none', spellcheck: 'false' });
-    const secret = html('input', { type: 'password', required: true, autocomplete: 'current-password', pattern: !byAccount && '\\s*[!-~]+\\s*' });
+    const secret = html('input',
+      { type: 'password', required: true, autocomplete: 'current-password', pattern: !byAccount && '\\s*[!-~]+\\s*' });
     const lasting = html('input', { type: 'checkbox' });
     async function submit(/** @type {Event} */ event) {
       event.preventDefault();

@@ -1,5 +1,7 @@
 #include "storage/tracking/totals.hpp"
 
+#include <fmt/format.h>
+
 #include <random>
 
 #include "tests/unit/catch.hpp"
@@ -25,7 +27,7 @@ Event arrival_on(Day day, std::string sender, bool trusted = true) {
 }  // namespace
 
 TEST_CASE("the totals of any period are those of its days, for 13 months") {
-    const TemporaryFolder folder;
+    const test::TemporaryFolder folder;
     const auto file = folder.totals();
     DailyTotals totals(file);
     for (int day = 0; day < 400; ++day) totals.add(arrival_on(first_counted + days(day), "ann@example.com"));
@@ -47,7 +49,7 @@ TEST_CASE("the totals of any period are those of its days, for 13 months") {
 }
 
 TEST_CASE("strangers' addresses leave room for one's own, and nothing goes uncounted") {
-    const TemporaryFolder folder;
+    const test::TemporaryFolder folder;
     DailyTotals totals(folder.totals());
     for (int n = 0; n < 5100; ++n) totals.add(arrival_on(first_counted, fmt::format("{}@spam.example", n), false));
     totals.add(arrival_on(first_counted, "zoe@example.com"));
