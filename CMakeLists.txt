@@ -48,6 +48,7 @@ string(REGEX MATCH "-fsanitize" sanitized "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_
 if(NOT sanitized AND NOT CMAKE_BUILD_TYPE STREQUAL "Debug")  # it needs the optimiser, and bypasses a sanitizer
     add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
 endif()
+add_compile_options(-fno-plt)  # all symbols are bound at the start anyway
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR})
 
@@ -93,7 +94,9 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${source_patterns})
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.cpp$")
 add_library(waypost-core STATIC ${sources})
 compile_by_folder(waypost-core)
-target_compile_definitions(waypost-core PUBLIC BOOST_ASIO_NO_DEPRECATED)
+# Asio would allocate each coroutine frame by aligned_alloc(), which is slower than new.
+target_compile_definitions(waypost-core
+    PUBLIC BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_DISABLE_STD_ALIGNED_ALLOC BOOST_ASIO_DISABLE_BOOST_ALIGN)
 target_link_libraries(waypost-core
     PUBLIC Boost::json fmt::fmt OpenSSL::SSL Threads::Threads tl::expected
     PRIVATE CLI11::CLI11 PkgConfig::argon2 PkgConfig::crypt PkgConfig::curl PkgConfig::expat PkgConfig::glib

@@ -51,13 +51,20 @@ Truth Facts::of_message(const Rule& rule) {
     // A stranger who logs in becomes trusted.
     const bool may_change = moment == Moment::connect && session->may_log_in && !message.trusted;
     Truth truth = !rule.trusted ? Truth::yes : may_change ? Truth::open : truth_of(*rule.trusted == message.trusted);
-    if (truth != Truth::no) truth = std::min(truth, of_envelope(rule.when, true));
-    if (truth != Truth::no) truth = std::min(truth, of_envelope(rule.unless, false));
-    if (truth != Truth::no) truth = std::min(truth, of_content(rule.when, true));
-    return truth == Truth::no ? truth : std::min(truth, of_content(rule.unless, false));
+    const auto kinds = rule.kinds();
+    const auto add = [&](bool is_set, Truth (Facts::*test)(const Conditions&, bool)) {
+        if (is_set && truth != Truth::no) truth = std::min(truth, (this->*test)(rule.when, true));
+        if (is_set && truth != Truth::no && kinds.exceptions)
+            truth = std::min(truth, (this->*test)(rule.unless, false));
+    };
+    add(kinds.envelope, &Facts::of_envelope);
+    if (kinds.content && moment < Moment::data) return std::min(truth, Truth::open);
+    add(kinds.content, &Facts::of_content);
+    return truth;
 }
 
 Truth Facts::of_session(const Rule& rule) {
+    if (!rule.needs_session()) return Truth::yes;
     const Truth truth = of_session(rule.when, true);
     return truth == Truth::no ? truth : std::min(truth, of_session(rule.unless, false));
 }
@@ -182,6 +189,7 @@ RecipientTest::RecipientTest(const Rule& rule, const Resolution& resolution, Mes
 }
 
 bool RecipientTest::operator()(const Address& address) const {
+    if (!rule_.names_recipients()) return true;
     const Conditions &when = rule_.when, &unless = rule_.unless;
     return (when.recipients.empty() || has(when.recipients, reached_when_, address)) &&
            (unless.recipients.empty() || !has(unless.recipients, reached_unless_, address)) &&
@@ -189,9 +197,9 @@ bool RecipientTest::operator()(const Address& address) const {
            (unless.recipient_groups.empty() || !lookup_.is_member(address, unless.recipient_groups));
 }
 
-bool RecipientTest::has(const AddressSet& set, const Keys& reached, const Address& address) {
-    const auto key = address.mailbox_key();
-    if (set.contains(address, key) || reached.contains(key)) return true;
+bool RecipientTest::has(const AddressSet& set, const Keys& reached, const Address& address) const {
+    const auto& key = lookup_.key_of(address);
+    if (set.contains(address, key) || (reached && reached->contains(key))) return true;
     const auto untagged = key.find('+') != std::string::npos ? Address::parse(keys_for(address)[1]) : std::nullopt;
     return untagged && set.contains(*untagged, untagged->mailbox_key());
 }

@@ -72,8 +72,8 @@ public:
     bool operator()(const Address& address) const;
 
 private:
-    using Keys = std::unordered_set<std::string>;
-    static bool has(const AddressSet& set, const Keys& reached, const Address& address);
+    using Keys = std::optional<std::unordered_set<std::string>>;
+    bool has(const AddressSet& set, const Keys& reached, const Address& address) const;
 
     const Rule& rule_;
     MessageLookup& lookup_;

@@ -74,7 +74,8 @@ EarlyAnswer answer_early(std::span<const Rule* const> rules, Facts& facts, const
 
     for (const Rule* rule : rules) {
         if (std::ranges::all_of(standings, &Standing::is_settled)) break;
-        if (!affects_answer(*rule)) continue;
+        const bool must_wait = rule->needs_content() || (resolution == nullptr && rule->names_recipients());
+        if ((must_wait && rule->actions.reject) || !affects_answer(*rule)) continue;
         facts.evidence.clear();
         Truth truth = facts.of_message(*rule);
         if (truth == Truth::no) continue;

@@ -54,6 +54,12 @@ public:
     bool with_content(const Message& message, const std::function<void(const ContentSource&)>& use);
     const storage::DataFolder* data_folder() const { return data_folder_; }
 
+    // Address::mailbox_key(), which each rule asks for in turn. Valid until the next call.
+    const std::string& key_of(const Address& address) {
+        if (address.text() != last_key_.first) last_key_ = {address.text(), address.mailbox_key()};
+        return last_key_.second;
+    }
+
 private:
     template <class Value>
     Value from_remote(const RemoteDirectory& remote, std::optional<Value> cached,
@@ -73,6 +79,7 @@ private:
     std::size_t targets_ = 0;
     std::optional<Result<std::vector<std::string>>> attachments_;
     std::optional<Result<std::string>> body_text_;
+    std::pair<std::string, std::string> last_key_{"", "@"};
 };
 
 }  // namespace waypost::categorizer

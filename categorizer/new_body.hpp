@@ -16,6 +16,7 @@ public:
     NewBody& operator=(const NewBody&) = delete;
     ~NewBody();
 
+    std::int64_t key() const { return body_.key; }
     const Body& take() {
         folder_ = nullptr;
         return body_;

@@ -75,6 +75,10 @@ struct Conditions {
     bool needs_session() const {
         return !greetings.empty() || !client_names.empty() || !flaws.empty() || !lists.empty();
     }
+    bool needs_envelope() const {
+        return !senders.empty() || !sender_groups.empty() || !clients.empty() || !managed_clients.empty() ||
+               !logins.empty() || !listeners.empty();
+    }
     bool needs_content() const {
         return !headers.empty() || !subjects.empty() || !bodies.empty() || !attachments.empty() || larger_than ||
                !results.empty() || !all_recipients.empty();
@@ -115,17 +119,31 @@ BOOST_DEFINE_ENUM_CLASS(RuleMode, enforce, audit, off)
 inline constexpr std::string_view rewrite_prefix =
     "rewrite:";  // in the name of the rule that holds a rewrite's conditions
 
+// The kinds of conditions that a rule has.
+struct ConditionKinds {
+    bool session = false, envelope = false, recipients = false, content = false, exceptions = false;
+};
+
 struct Rule {
     std::string name;
     RuleMode mode = RuleMode::enforce;
-    Conditions when, unless;  // all of the first must hold, and none of the second
     std::optional<bool> trusted;
+    std::optional<ConditionKinds> known_kinds;  // a cache: most of a rule's time goes to finding its lists empty
+    Conditions when, unless;                    // all of the first must hold, and none of the second
     Actions actions;
     bool stop = false;  // later rules skip the recipients that this one has matched
 
-    bool needs_session() const { return when.needs_session() || unless.needs_session(); }
-    bool needs_content() const { return when.needs_content() || unless.needs_content(); }
-    bool names_recipients() const { return when.names_recipients() || unless.names_recipients(); }
+    ConditionKinds kinds() const {
+        if (known_kinds) return *known_kinds;
+        return {.session = when.needs_session() || unless.needs_session(),
+                .envelope = when.needs_envelope() || unless.needs_envelope(),
+                .recipients = when.names_recipients() || unless.names_recipients(),
+                .content = when.needs_content() || unless.needs_content(),
+                .exceptions = unless.needs_envelope() || unless.needs_content()};
+    }
+    bool needs_session() const { return kinds().session; }
+    bool needs_content() const { return kinds().content; }
+    bool names_recipients() const { return kinds().recipients; }
     bool is_of_rewrite() const { return name.starts_with(rewrite_prefix); }
     std::string label() const { return "rule " + name; }
     std::string policy_outage() const { return "policy service of " + label(); }

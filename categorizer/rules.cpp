@@ -58,6 +58,7 @@ public:
     // Returns whether the rule matched any recipient.
     bool apply(const Rule& rule) {
         const RecipientTest test(rule, resolution_, lookup_);
+        if (is_plain_miss(rule, test)) return false;
         const auto done = already_applied(rule, test);
         // The other server's report could not name the members of this server's groups.
         if (!done.empty() && !resolution_.leads_to.empty() && !rule.actions.journal.empty() &&
@@ -119,6 +120,20 @@ public:
     }
 
 private:
+    // Most rules miss, and most mail is still in one branch.
+    bool is_plain_miss(const Rule& rule, const RecipientTest& test) {
+        if (open_.size() != 1 || !options_.ruled.empty() || rule.needs_session() || rule.actions.policy_service ||
+            rule.actions.is_banner)
+            return false;
+        const RuleBranch& branch = open_.front();
+        if (branch.is_accepted || branch.is_permitted) return false;
+        if (std::ranges::none_of(branch.recipients, std::cref(test), &Recipient::address)) return true;
+        facts_of(branch).recipients = branch.recipients;
+        const Truth truth = facts_->of_message(rule);
+        facts_->recipients = {};
+        return truth == Truth::no;
+    }
+
     // A message whose content cannot be read is held, since passing it would let any attachment evade the rule.
     void apply_to(RuleBranch branch, const Rule& rule, const auto& is_selected, const std::string& unreadable) {
         std::vector<Recipient> selected, others;

@@ -101,7 +101,8 @@ void share_settings(Config& config) {
 }  // namespace
 
 Config parse_config(std::string_view text, const Path& file, KeyLoading keys) {
-    Config config{.file = absolute(file), .threads = std::clamp(std::thread::hardware_concurrency(), 1U, 16U)};
+    Config config{.file = absolute(file),
+                  .threads = std::clamp(std::thread::hardware_concurrency(), 2U, 17U) - 1};  // one core is for storage
     config.described = Section::read_document(text, file, top_level_keys, [&](Section& top) {
         config.hostname = config.queues.hostname = config.delivery.hostname =
             top.require("hostname", values::host_name());

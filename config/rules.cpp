@@ -140,6 +140,7 @@ void read_rules(Section& top, Config& config) {
         warn_of_unknown(config, section.place_of("redirect"), rule.actions.redirect);
         warn_of_unknown(config, section.place_of("bcc"), rule.actions.bcc);
         warn_of_unknown(config, section.place_of("journal"), rule.actions.journal);
+        rule.known_kinds = rule.kinds();
         config.queues.categorizer.rules.push_back(std::move(rule));
     });
 }

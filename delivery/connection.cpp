@@ -107,7 +107,8 @@ std::string SmtpConnection::without_secrets(std::string_view line) const {
 Async<Result<smtp::Reply>> SmtpConnection::exchange(std::string_view commands, Duration timeout) {
     const auto transcribe = [this](smtp::Direction direction, std::string_view lines) {
         const auto hidden = secrets_.empty() ? "" : without_secrets(lines);
-        for (const auto line : split(secrets_.empty() ? lines : hidden, '\n')) transcript_(direction, trim(line));
+        for (auto rest = secrets_.empty() ? lines : hidden; !rest.empty(); rest = split_once(rest, '\n').second)
+            transcript_(direction, trim(split_once(rest, '\n').first));
     };
     stream_.expires_after(timeout);
     if (!commands.empty()) {

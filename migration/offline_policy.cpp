@@ -46,6 +46,7 @@ OfflinePolicy::OfflinePolicy(const config::Config& config) : config_(config), ca
     std::erase_if(rules, std::not_fn(can_be_tested));
     for (auto& rule : rules) {
         std::erase_if(rule.when.flaws, std::not_fn(is_in_log));
+        rule.known_kinds.reset();
         all_rules_.push_back(&rule);
         if (!needs_greeting(rule)) rules_without_greeting_.push_back(&rule);
     }

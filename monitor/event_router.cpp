@@ -43,7 +43,9 @@ void write_line(const Event& event) {
     const auto named = std::span(event.recipients).first(std::min(max_named, event.recipients.size()));
     const auto others = event.recipients.size() - named.size();
     const bool refusal = event.kind == EventKind::reject;
-    auto line = fmt::format("{} {} from=<", name_of(event.kind), refusal ? "-" : event.id);
+    std::string line;
+    line.reserve(256);
+    line.append(name_of(event.kind)).append(" ").append(refusal ? "-" : event.id).append(" from=<");
     append_word(line, event.from);
     line += "> to=<";
     for (const auto& recipient : named) append_word(line += &recipient == named.data() ? "" : ">,<", recipient);

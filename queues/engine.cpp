@@ -64,9 +64,8 @@ void Engine::run() {
         rerouter_.run();
         expiry_.run();
     }
-    const Time now = context_.now();
-    if (cache_.flush_time() <= now) cache_.flush();
-    if (next_eviction_ <= now) {
+    cache_.flush_due();
+    if (const Time now = context_.now(); next_eviction_ <= now) {
         cache_.evict_unused_queues();
         next_eviction_ = now + eviction_interval;
     }

@@ -6,8 +6,7 @@
 namespace waypost::queues {
 namespace {
 
-// Pending changes join a new message's commit once they are 4 ms old, and get a commit of their own at 10 ms.
-constexpr Duration join_after = 4ms, commit_after = 10ms;
+constexpr Duration commit_after = 3ms, save_move_after = 30ms;
 constexpr Duration clock_precision = 30s;  // of EngineRecords::last_write
 
 }  // namespace
@@ -66,7 +65,7 @@ void EntryCache::evict_unused_queues() {
 
 void EntryCache::accept(Solution solution, storage::AcceptRecords receipts,
                         std::function<void(CacheEntry*, const std::string&)> done) {
-    if (first_change_ != never && context_.now() >= first_change_ + join_after) flush();
+    send_batch();  // a crash would repeat the deliveries in it
     store_.accept(std::move(solution), std::move(receipts),
                   [this, done = std::move(done)](Solution stored, const std::string& error) {
                       if (!error.empty()) return done(nullptr, error);
@@ -113,7 +112,33 @@ void EntryCache::count(CacheEntry& entry, Queue* queue, bool in_storage_too) {
     entry.counted_bytes = bytes;
 }
 
+void EntryCache::save_later(CacheEntry& entry) {
+    entry.bytes_in_submission = entry.counted_bytes;
+    count(entry, &queue(entry.solution.queue), false);
+    moved_.emplace_back(context_.now(), entry.solution.key());
+}
+
+void EntryCache::count_move_in_storage(CacheEntry& entry) {
+    const auto bytes = std::exchange(entry.bytes_in_submission, std::nullopt);
+    if (!bytes) return;
+    changes_.totals[std::string(submission_queue)] += -QueueTotals{1, *bytes};
+    changes_.totals[entry.queue->id] += {1, entry.counted_bytes};
+    if (const Body& body = entry.solution.message.body; body.key != entry.stored_body) made_bodies_.push_back(body);
+}
+
+// An entry that is ahead of the clock was moved before the clock was set back.
+void EntryCache::save_moves_until(Time time) {
+    for (; !moved_.empty(); moved_.pop_front()) {
+        const auto& [moved_at, key] = moved_.front();
+        const auto found = entries_.find(key);
+        if (found == entries_.end() || !found->second.bytes_in_submission) continue;
+        if (moved_at > time && moved_at <= context_.now()) return;
+        save(found->second);
+    }
+}
+
 void EntryCache::save(CacheEntry& entry) {
+    count_move_in_storage(entry);
     const Message& message = entry.solution.message;
     if (entry.stored_body != message.body.key)
         changes_.released.push_back({message.id, std::exchange(entry.stored_body, message.body.key)});
@@ -122,9 +147,12 @@ void EntryCache::save(CacheEntry& entry) {
 }
 
 void EntryCache::drop(CacheEntry& entry) {
+    const bool is_body_stored = !entry.bytes_in_submission;
+    count_move_in_storage(entry);
     Message& message = entry.solution.message;
     changes_.released.push_back({message.id, entry.stored_body});
-    if (entry.stored_body != message.body.key) changes_.released.push_back({message.id, message.body.key});
+    if (entry.stored_body != message.body.key && is_body_stored)
+        changes_.released.push_back({message.id, message.body.key});
     message.body.text.reset();
     count(entry, nullptr, true);
     mark_changed(entry);
@@ -138,7 +166,7 @@ void EntryCache::mark_changed(CacheEntry& entry) {
 // The entry is freed later, so the caller can still use it.
 void EntryCache::unpin(CacheEntry& entry) {
     entry.place = CacheEntry::Place::unpinned;
-    if (entry.changed) return;
+    if (entry.changed || entry.bytes_in_submission) return;
     unpinned_.push_back(entry.solution.key());
     open_batch();
 }
@@ -149,11 +177,26 @@ storage::ChangeSet& EntryCache::open_batch() {
 }
 
 Time EntryCache::flush_time() const {
-    if (first_change_ == never) return never;
-    return std::min(first_change_, context_.now()) + (context_.now() < first_change_ ? 0ms : commit_after);
+    const Time now = context_.now();
+    const auto after = [&](Time start, Duration delay) {
+        return start == never ? never : now < start ? now : start + delay;
+    };
+    return std::min(after(first_change_, commit_after),
+                    after(moved_.empty() ? never : moved_.front().first, save_move_after));
+}
+
+void EntryCache::flush_due() {
+    const Time now = context_.now();
+    save_moves_until(now - save_move_after);
+    if (flush_time() <= now) send_batch();
 }
 
 void EntryCache::flush() {
+    save_moves_until(never);
+    send_batch();
+}
+
+void EntryCache::send_batch() {
     if (first_change_ == never) return;
     const auto batch = ++batches_sent_;
     auto keys = std::exchange(unpinned_, {});
@@ -168,11 +211,10 @@ void EntryCache::flush() {
         }
     }
     // A body that a rule has made need not be stored if its mail has left already.
-    if (!changes_.bodies.empty()) {
-        std::unordered_set<std::int64_t> used;
-        for (const auto& each : changes_.saved) used.insert(each.message.body.key);
-        std::erase_if(changes_.bodies, [&](const Body& body) { return !body.in_file && !used.contains(body.key); });
-    }
+    for (auto& body : std::exchange(made_bodies_, {}))
+        if (std::ranges::any_of(changes_.saved,
+                                [&](const Solution& each) { return each.message.body.key == body.key; }))
+            changes_.bodies.push_back(std::move(body));
     if (const Time now = context_.now(); !changes_.saved.empty() && abs(now - last_write_) > clock_precision) {
         last_write_ = now;
         records_.last_write.set("", now);
@@ -196,7 +238,8 @@ void EntryCache::release(const SolutionKey& key) {
     const auto found = entries_.find(key);
     if (found == entries_.end()) return;
     const CacheEntry& entry = found->second;
-    if (entry.place == CacheEntry::Place::unpinned && !entry.changed && entry.written_in <= batches_synced_)
+    if (entry.place == CacheEntry::Place::unpinned && !entry.changed && !entry.bytes_in_submission &&
+        entry.written_in <= batches_synced_)
         entries_.erase(found);
 }
 

@@ -34,6 +34,14 @@ public:
     void forget(storage::CopyRecord copy) { open_batch().forgotten_copies.push_back(std::move(copy)); }
     void save(CacheEntry& entry);
     void drop(CacheEntry& entry);
+
+    // For an entry that has only moved from Submission to a next hop, perhaps with a new body in memory. Most mail is
+    // delivered before that is written. After a crash it is simply categorized again.
+    bool may_save_later(const CacheEntry& entry) const {
+        return entry.solution.queue == submission_queue && !entry.changed;
+    }
+    void save_later(CacheEntry& entry);
+
     void request_secure_erase() { changes_.erase = true; }
     void unpin(CacheEntry& entry);  // allows eviction once its changes are synced
 
@@ -46,10 +54,10 @@ public:
     std::function<void(CacheEntry&, const std::string& damage)> on_damage;
     std::vector<CacheEntry*> in_memory(const std::string& id);
 
-    // Changes wait a few milliseconds so that they can share a commit. If a message is delivered in that time, its move
-    // out of Submission is never written.
+    // Changes join the commit of the next new message, or get their own after a few milliseconds.
     Time flush_time() const;
-    void flush();
+    void flush_due();
+    void flush();  // also what save_later() has put off
 
     // `done` runs when all changes so far are synced, or with the error when storage fails.
     void when_stored(std::function<void(const std::string& error)> done);
@@ -60,6 +68,9 @@ public:
 private:
     CacheEntry& insert(Solution solution);
     void count(CacheEntry& entry, Queue* queue, bool in_storage_too);
+    void count_move_in_storage(CacheEntry& entry);
+    void save_moves_until(Time time);
+    void send_batch();
     void mark_changed(CacheEntry& entry);
     storage::ChangeSet& open_batch();  // returns the pending changes, and starts the flush timer if necessary
     void on_synced(std::uint64_t batch, const std::vector<SolutionKey>& keys);
@@ -78,6 +89,8 @@ private:
     storage::ChangeSet changes_;
     std::vector<CacheEntry*> changed_;
     std::vector<SolutionKey> unpinned_;
+    std::vector<Body> made_bodies_;                   // of moves that have just been saved or dropped
+    std::deque<std::pair<Time, SolutionKey>> moved_;  // by save_later(); some have been saved or dropped since
     Time first_change_ = never, last_write_;
     std::uint64_t batches_sent_ = 0, batches_synced_ = 0;
     std::deque<std::pair<std::uint64_t, std::function<void(const std::string&)>>> waiting_;

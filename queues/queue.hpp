@@ -32,6 +32,7 @@ struct CacheEntry {
     // Maintained by EntryCache.
     std::int64_t counted_bytes = 0, stored_body = 0;
     bool changed = false;
+    std::optional<std::int64_t> bytes_in_submission;  // while storage still has it there; see save_later()
     std::uint64_t written_in = 0;
 
     // Maintained by Scheduler.

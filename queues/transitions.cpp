@@ -7,6 +7,18 @@
 #include "queues/reports.hpp"
 
 namespace waypost::queues {
+namespace {
+
+// Nothing else, such as a DSN, has to be committed together with it.
+bool is_only_a_move(const categorizer::Partition& partition) {
+    if (partition.parts.size() != 1 || partition.journal) return false;
+    const auto& part = partition.parts.front();
+    return is_next_hop(part.queue) && (partition.new_bodies.empty() || (part.changed && !part.changed->body.in_file)) &&
+           partition.failed.empty() && partition.rejected.empty() && partition.discarded.empty() &&
+           partition.expanded.empty();
+}
+
+}  // namespace
 
 const RetryPolicy& Transitions::policy_of(const Solution& solution) {
     const auto& hop = cache_.queue(solution.queue).hop;
@@ -53,7 +65,7 @@ void Transitions::clamp_times(CacheEntry& entry) {
     if (entry.solution.last_attempt > now) entry.solution.last_attempt = grace_ - 1ms;
 }
 
-void Transitions::update(CacheEntry& entry) {
+void Transitions::update(CacheEntry& entry, Saving saving) {
     if (entry.solution.recipients.empty() && entry.solution.queue != poison_queue) return drop(entry);
     if (holds_finished_mail(entry.solution.queue)) forget_refused_report(entry.solution);
     // An entry that stays ready in the same queue keeps its position in the active queue.
@@ -62,8 +74,9 @@ void Transitions::update(CacheEntry& entry) {
     if (!stays) scheduler_.withdraw(entry);
     set_times(entry.solution);
     next_due = std::min(next_due, entry.solution.due);
-    cache_.save(entry);
+    saving == Saving::later ? cache_.save_later(entry) : cache_.save(entry);
     scheduler_.offer(entry);
+    if (saving == Saving::later && entry.place == CacheEntry::Place::unpinned) cache_.save(entry);  // it has to wait
 }
 
 void Transitions::drop(CacheEntry& entry) {
@@ -105,7 +118,11 @@ void Transitions::categorize(CacheEntry& entry, categorizer::Partition partition
     Solution& solution = entry.solution;
     solution.recipients.clear();
     context_.record(solution, std::move(partition.steps));
-    for (const auto& body : partition.new_bodies) cache_.add(body->take());
+    const auto saving = cache_.may_save_later(entry) && is_only_a_move(partition) ? Saving::later : Saving::now;
+    for (const auto& body : partition.new_bodies) {
+        const auto has_it = [&](const auto& part) { return part.changed && part.changed->body.key == body->key(); };
+        if (saving == Saving::now && std::ranges::any_of(partition.parts, has_it)) cache_.add(body->take());
+    }
     if (partition.journal) add_journal_report(std::move(*partition.journal), solution.message);
     report(entry, partition.expanded, DsnAction::expanded);
     fail(entry, std::move(partition.failed));
@@ -119,7 +136,7 @@ void Transitions::categorize(CacheEntry& entry, categorizer::Partition partition
 
     auto& parts = partition.parts;
     for (auto left = parts.size(); auto& part : parts)
-        place(--left == 0 ? entry : split(entry, {}), std::move(part), parts.size() > 1);
+        place(--left == 0 ? entry : split(entry, {}), std::move(part), parts.size() > 1, saving);
     if (parts.empty()) drop(entry);
 }
 
@@ -145,7 +162,7 @@ void Transitions::forget_refused_report(const Solution& solution) {
         refused.erase(solution.key().text());
 }
 
-void Transitions::place(CacheEntry& entry, categorizer::Partition::Part part, bool divided) {
+void Transitions::place(CacheEntry& entry, categorizer::Partition::Part part, bool divided, Saving saving) {
     Solution& solution = entry.solution;
     const Time now = context_.now();
     solution.recipients = std::move(part.recipients);
@@ -165,7 +182,7 @@ void Transitions::place(CacheEntry& entry, categorizer::Partition::Part part, bo
         if (divided) context_.record(EventKind::transfer, solution, "these recipients share a next hop");
         if (now >= solution.queued + policy_of(solution).expiry) solution.revived = now;
     }
-    update(entry);
+    update(entry, saving);
 }
 
 void Transitions::resubmit(CacheEntry& entry, std::string reason) {

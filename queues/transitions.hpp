@@ -16,7 +16,8 @@ public:
         : context_(context), cache_(cache), scheduler_(scheduler) {}
 
     // Saves and reschedules a changed entry, in the queue that its solution names. Drops it if no recipients are left.
-    void update(CacheEntry& entry);
+    enum class Saving { now, later };  // see EntryCache::save_later()
+    void update(CacheEntry& entry, Saving saving = Saving::now);
     void drop(CacheEntry& entry);
 
     void limit_recipients(CacheEntry& entry, std::size_t kept);  // the other recipients become a new solution
@@ -58,7 +59,7 @@ public:
 private:
     void add_journal_report(categorizer::JournalReport report, const Message& about);
     void forget_refused_report(const Solution& solution);
-    void place(CacheEntry& entry, categorizer::Partition::Part part, bool divided);
+    void place(CacheEntry& entry, categorizer::Partition::Part part, bool divided, Saving saving);
     CacheEntry& split(const CacheEntry& entry, std::vector<Recipient> recipients);
     void move_to(Solution& solution, std::string_view queue) const;
 

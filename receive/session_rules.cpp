@@ -42,7 +42,8 @@ void SessionRules::select_rules(Moment moment, const Message& message) {
             !(affects_answer(rule) || rule.needs_session() || rule.actions.edits() ||
               rule.actions.may_reject_unchangeable()))
             return;
-        const bool needs_lookup = !rule.when.sender_groups.empty() || !rule.unless.sender_groups.empty();
+        const bool needs_lookup =
+            rule.kinds().envelope && (!rule.when.sender_groups.empty() || !rule.unless.sender_groups.empty());
         if (needs_lookup || known.of_message(rule) != Truth::no) open_.push_back(&rule);
     };
     std::ranges::for_each(categorizer_->rules, consider);

@@ -92,7 +92,8 @@ std::optional<std::string> from_utf8(std::string_view text, std::string_view cha
     const auto convert = [&](const std::string& name) -> std::optional<std::string> {
         gsize size = 0;
         const std::unique_ptr<gchar, decltype(&g_free)> bytes(
-            g_convert(text.data(), std::ssize(text), name.c_str(), "UTF-8", nullptr, &size, nullptr), g_free);
+            g_convert(std::string(text).c_str(), std::ssize(text), name.c_str(), "UTF-8", nullptr, &size, nullptr),
+            g_free);
         return bytes && to_utf8({bytes.get(), size}, label) == text ? std::optional(std::string(bytes.get(), size))
                                                                     : std::nullopt;
     };

@@ -42,6 +42,7 @@ std::string ContentEditor::add(std::string_view content) {
         return piece;
     };
     std::string out;
+    out.reserve(content.size() + (content.size() / 8));
     for (; next_ < edits_.size(); ++next_) {
         const auto& [range, text, encoding, change] = edits_[next_];
         out += take_until(range.begin);

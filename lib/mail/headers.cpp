@@ -28,6 +28,7 @@ std::size_t mbox_line_length(std::string_view message) {
 
 HeaderBlock HeaderBlock::of(std::string_view message) {
     HeaderBlock block;
+    block.headers.reserve(16);
     block.size = mbox_line_length(message);
     while (block.size < message.size()) {
         const auto line = first_line(message.substr(block.size));

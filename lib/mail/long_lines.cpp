@@ -1,5 +1,7 @@
 #include "lib/mail/long_lines.hpp"
 
+#include <cstring>
+
 namespace waypost {
 namespace {
 
@@ -26,9 +28,10 @@ void fold_header(const MimePart& part, const Header& header, ContentEdits& edits
 void LongLineCheck::add(std::string_view content) {
     while (!content.empty() && !found()) {
         const auto reach = content.substr(0, max_mail_line_length + 2 - length_);
-        const auto line_feed = reach.rfind('\n');
-        length_ = line_feed == std::string_view::npos ? length_ + reach.size() : 0;
-        content.remove_prefix(line_feed == std::string_view::npos ? reach.size() : line_feed + 1);
+        const auto* line_feed = static_cast<const char*>(::memrchr(reach.data(), '\n', reach.size()));
+        length_ = line_feed == nullptr ? length_ + reach.size() : 0;
+        content.remove_prefix(line_feed == nullptr ? reach.size()
+                                                   : static_cast<std::size_t>(line_feed + 1 - reach.data()));
     }
 }
 

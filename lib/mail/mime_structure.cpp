@@ -5,6 +5,7 @@
 #include <re2/re2.h>
 
 #include "lib/mail/mime_parameters.hpp"
+#include "lib/mail/plain_lines.hpp"
 
 namespace waypost {
 namespace {
@@ -51,11 +52,16 @@ public:
 
     void add(std::string_view content) {
         while (!content.empty() && !error_) {
-            const auto line_feed = content.find('\n');
-            const auto piece = line_feed == std::string_view::npos ? content : content.substr(0, line_feed + 1);
-            line_.add(piece, in_headers_ ? max_part_header_bytes : max_mail_line_length);
-            content.remove_prefix(piece.size());
-            if (line_feed != std::string_view::npos) end_line();
+            const bool may_skip = !in_headers_ && !awaits_empty_line_ && line_.size == 0;
+            const auto plain = content.substr(0, may_skip ? plain_lines_size(content, '-') : 0);
+            const auto lines =
+                content.substr(0, plain.empty() ? std::min(content.find('\n'), content.size()) + 1 : plain.size());
+            if (!plain.empty() && is_ascii(plain)) {
+                line_begin_ += plain.size();
+            } else {
+                add_each_line(lines);
+            }
+            content.remove_prefix(lines.size());
         }
     }
 
@@ -81,6 +87,16 @@ private:
 
     void check_limit(std::size_t number, std::size_t limit, std::string_view what) {
         if (number > limit) fail(fmt::format("it has more than {} {}", limit, what));
+    }
+
+    void add_each_line(std::string_view content) {
+        while (!content.empty()) {
+            const auto line_feed = content.find('\n');
+            const auto piece = line_feed == std::string_view::npos ? content : content.substr(0, line_feed + 1);
+            line_.add(piece, in_headers_ ? max_part_header_bytes : max_mail_line_length);
+            content.remove_prefix(piece.size());
+            if (line_feed != std::string_view::npos) end_line();
+        }
     }
 
     void end_line() {

@@ -13,7 +13,7 @@ std::pair<std::string_view, std::string_view> take_placeholder(std::string_view&
     re2::StringPiece found;
     if (rest.find('{') == std::string_view::npos || !RE2::PartialMatch({rest.data(), rest.size()}, placeholder, &found))
         return {std::exchange(rest, {}), {}};
-    const std::string_view before(rest.data(), found.data());
+    const auto before = rest.substr(0, static_cast<std::size_t>(found.data() - rest.data()));
     rest.remove_prefix(before.size() + found.size());
     return {before, {found.data() + 1, found.size() - 2}};
 }

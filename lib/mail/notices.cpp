@@ -19,6 +19,8 @@ namespace {
 using Place = Notice::Place;
 
 bool contains(std::string_view text, std::string_view part) {
+    // memchr() is much faster, and most text lacks the first character for long stretches.
+    text.remove_prefix(std::min(text.find(part.substr(0, 1)), text.size()));
     return ::memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
 }
 
@@ -123,7 +125,7 @@ public:
         std::string_view word;
         for (const auto each : split(split_once(lines, '\n').first, ' '))
             if (each.size() > word.size() && std::ranges::all_of(each, is_letter)) word = each;
-        if (!contains(head_, word) && !contains(tail_, word)) return false;
+        if (!contains(head_, word) && (sample_.size() == head_.size() || !contains(tail_, word))) return false;
         const auto as_text = [&](std::string_view bytes) {
             return part_.is_html ? html_as_text(to_utf8(bytes, charset_)) : to_utf8(bytes, charset_);
         };

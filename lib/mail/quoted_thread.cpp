@@ -10,7 +10,8 @@ namespace waypost {
 namespace {
 
 bool begins_like(std::string_view text, const RE2& pattern) {
-    return RE2::PartialMatch({text.data(), std::min<std::size_t>(text.size(), 2000)}, pattern);
+    const auto start = text.substr(0, 2000);
+    return RE2::PartialMatch({start.data(), start.size()}, pattern);
 }
 
 // The line "On Monday, Ann wrote:", which may be wrapped once, or else `quote` itself.
@@ -61,7 +62,7 @@ bool goes_on_after_quote(std::string_view rest) {
     for (int depth = 0; !rest.empty();) {
         const auto token = take_html_token(rest);
         if (token.name == "blockquote") ++depth;
-        if (token.name == "/blockquote" && depth > 0 && --depth == 0) was_quoted = true;
+        if (token.name == "/blockquote" && depth > 0) was_quoted |= --depth == 0;
         if (!was_quoted || depth > 0) continue;
         if (token.kind == HtmlToken::Kind::tag && token.source.find("signature") != std::string_view::npos)
             return false;

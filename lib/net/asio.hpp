@@ -22,19 +22,23 @@ namespace waypost {
 
 namespace asio = boost::asio;
 
+// Asio's default executor hides its type, which costs a copy and a virtual call at each step.
+using Executor = asio::io_context::executor_type;
+
 template <class T = void>
-using Async = asio::awaitable<T>;
+using Async = asio::awaitable<T, Executor>;
 
 namespace net {
 
 using ErrorCode = boost::system::error_code;
 using Protocol = asio::generic::stream_protocol;  // TCP or a Unix socket
-using Socket = Protocol::socket;
+using Socket = asio::basic_stream_socket<Protocol, Executor>;
 using Endpoint = Protocol::endpoint;
-using Acceptor = asio::basic_socket_acceptor<Protocol>;
+using Acceptor = asio::basic_socket_acceptor<Protocol, Executor>;
 
-// A completion token that returns the error in a tuple instead of throwing it.
-inline constexpr auto as_values = asio::as_tuple(asio::use_awaitable);
+// Completion tokens. The second returns the error in a tuple instead of throwing it.
+inline constexpr asio::use_awaitable_t<Executor> awaited;
+inline constexpr auto as_values = asio::as_tuple(awaited);
 
 // Starts a detached coroutine. An exception that escapes it is a broken invariant, and ends the process.
 void spawn(asio::io_context& context, Async<> coroutine);
@@ -72,7 +76,7 @@ Async<T> callback(std::function<void(std::function<void(T)>)> start) {
             });
         });
     };
-    return asio::async_initiate<const asio::use_awaitable_t<>&, void(T)>(std::move(initiate), asio::use_awaitable);
+    return asio::async_initiate<decltype(awaited)&, void(T)>(std::move(initiate), awaited);
 }
 
 // Runs blocking work in a thread pool. A std::runtime_error from the work is returned as the error.

@@ -11,7 +11,7 @@ class Semaphore {
 public:
     Semaphore(asio::io_context& context, std::size_t slots) : taken_(context, slots) {}
 
-    Async<> acquire() { return taken_.async_send(ErrorCode(), asio::use_awaitable); }
+    Async<> acquire() { return taken_.async_send(ErrorCode(), awaited); }
     void release() {
         taken_.try_receive([](ErrorCode) {});
     }

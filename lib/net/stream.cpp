@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <sys/socket.h>
 
 #include "lib/net/openssl.hpp"
 #include "lib/net/socket_bio.hpp"
@@ -137,7 +138,7 @@ Async<Result<Done>> Stream::run_tls(std::function<int(ssl_st*)> call) {
             if (const auto [error] = co_await state_->socket.async_wait(event, as_values); error)
                 co_return to_result(error);
         } else if (ssl_error == SSL_ERROR_NONE) {
-            if (!has_waited) co_await asio::post(state_->socket.get_executor(), asio::use_awaitable);  // yield
+            if (!has_waited) co_await asio::post(state_->socket.get_executor(), awaited);  // yield
             co_return Done{};
         } else if (ssl_error == SSL_ERROR_SSL) {
             co_return Error{tls_failure(ERR_get_error())};
@@ -254,6 +255,11 @@ Async<Result<Done>> Stream::write(std::string_view bytes) {
         std::size_t written = 0;
         co_return co_await run_tls([&](SSL* ssl) { return SSL_write_ex(ssl, bytes.data(), bytes.size(), &written); });
     }
+    // Most writes fit the socket's buffer, and need no round through the event loop.
+    const auto sent = ::send(state_->socket.native_handle(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN) co_return to_result({errno, boost::system::system_category()});
+    bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(sent, 0)));
+    if (bytes.empty()) co_return Done{};
     // Asio's default would hand the kernel 64 KB at a time.
     const auto all = [](const ErrorCode& error, std::size_t) -> std::size_t { return error ? 0 : SIZE_MAX; };
     const auto [error, size] = co_await async_write(state_->socket, asio::buffer(bytes), all, as_values);

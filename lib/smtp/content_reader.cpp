@@ -1,8 +1,10 @@
 #include "lib/smtp/content_reader.hpp"
 
+#include "lib/mail/plain_lines.hpp"
+
 namespace waypost::smtp {
 
-// Reads up to the next line end, or at most 1024 bytes.
+// Reads a run of plain lines, or else up to the next line end, or at most 1024 bytes.
 void ContentReader::read_text(std::string_view& input, std::string& content) {
     if (at_ == At::cr) {
         constexpr std::size_t max_extra_crs = 3;
@@ -15,6 +17,10 @@ void ContentReader::read_text(std::string_view& input, std::string& content) {
             return flush_extra_crs(content);
         }
         return input.remove_prefix(1);
+    }
+    if (const auto size = at_ == At::line_start ? plain_lines_size(input, '.') : 0; size > 0) {
+        content += input.substr(0, size);
+        return input.remove_prefix(size);
     }
     // The search is bounded, or text with only one kind of line end would be searched again for every line.
     auto run = input.substr(0, 1024);
@@ -43,6 +49,7 @@ void ContentReader::flush_extra_crs(std::string& content) {
 }
 
 bool ContentReader::read_data(std::string_view& input, std::string& content) {
+    content.reserve(content.size() + input.size());
     while (!input.empty()) {
         const char next = input[0];
         if (at_ == At::line_start && next == '.') {

@@ -1,6 +1,7 @@
 #include "lib/smtp/content_writer.hpp"
 
 #include "lib/mail/mime_structure.hpp"
+#include "lib/mail/plain_lines.hpp"
 
 namespace waypost::smtp {
 namespace {
@@ -50,6 +51,7 @@ void ContentWriter::write_lines(std::string_view content, std::string& wire) {
     };
     const auto room = [&] { return max_mail_line_length - (broken_ ? 1 : 0); };
     for (std::size_t at = 0; at < content.size();) {
+        if (!broken_) at += plain_lines_size(content.substr(at), '.');  // never the last line
         const auto line_feed = content.find('\n', at);
         const bool whole = line_feed != std::string_view::npos;
         auto text = content.substr(at, line_feed - at);

@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 #include <xxhash.h>
+#if defined(__x86_64__) && __has_include(<xxh_x86dispatch.h>)
+#include <xxh_x86dispatch.h>  // the same checksum, by the widest instructions that the processor has
+#endif
 
 #include "lib/base/memory_budget.hpp"
 #include "lib/model/ids.hpp"

@@ -76,18 +76,26 @@ std::string QueueDatabase::add(const Solution& accepted, const AcceptRecords& re
     return {};
 }
 
+// A file is removed even if it has no row: its message may have been refused by a failed commit.
+void QueueDatabase::release(const ChangeSet::BodyUse& use) {
+    database_.run(
+        "DELETE FROM body WHERE key = ?2 AND NOT in_file AND NOT EXISTS (SELECT 1 FROM solution WHERE id = ?1 AND body "
+        "= ?2)",
+        use.id, use.body);
+    if (database_.changed_rows() > 0 ||
+        database_.number("SELECT 1 FROM solution WHERE id = ? AND body = ?", use.id, use.body))
+        return;
+    database_.run("DELETE FROM body WHERE key = ?", use.body);
+    unused_files_.push_back(file_of(folder_, use.body));
+}
+
 void QueueDatabase::apply(const ChangeSet& changes) {
     if (changes.erase && !std::exchange(erasing_, true)) database_.execute("PRAGMA secure_delete = ON");
     for (const auto& body : changes.bodies) add(body);
     for (const auto& solution : changes.saved) write_solution(database_, solution);
     for (const auto& [id, part] : changes.dropped)
         database_.run("DELETE FROM solution WHERE id = ? AND part = ?", id, part);
-    for (const auto& [id, body] : changes.released) {
-        if (database_.number("SELECT 1 FROM solution WHERE id = ? AND body = ?", id, body)) continue;
-        if (database_.number("SELECT in_file FROM body WHERE key = ?", body) != 0)
-            unused_files_.push_back(file_of(folder_, body));
-        database_.run("DELETE FROM body WHERE key = ?", body);
-    }
+    for (const auto& use : changes.released) release(use);
     for (const auto& copy : changes.copies) add(copy);
     for (const auto& copy : changes.forgotten_copies)
         database_.run("DELETE FROM copy WHERE (id, holder, confirmed) = (?, ?, ?)", copy.id, copy.holder,
@@ -121,10 +129,11 @@ void QueueDatabase::recount() {
 
 std::vector<Path> QueueDatabase::commit() {
     for (const auto& [queue, totals] : std::exchange(totals_, {})) {
-        database_.run(
-            "INSERT INTO queue (id, count, bytes) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT DO UPDATE SET count = count + ?2, bytes = bytes + ?3",
-            queue, totals.count, totals.bytes);
+        if (totals != QueueTotals{})
+            database_.run(
+                "INSERT INTO queue (id, count, bytes) VALUES (?1, ?2, ?3) "
+                "ON CONFLICT DO UPDATE SET count = count + ?2, bytes = bytes + ?3",
+                queue, totals.count, totals.bytes);
         if (totals.count <= 0)
             database_.run("DELETE FROM queue WHERE id = ? AND count = 0 AND suspended_at IS NULL", queue);
     }

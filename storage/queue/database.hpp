@@ -43,6 +43,7 @@ public:
 private:
     void add(const Body& body);
     void add(const CopyRecord& copy);
+    void release(const ChangeSet::BodyUse& use);
     std::string record_transfer(const std::string& key, const Message& message);
 
     DataFolder folder_;

@@ -37,6 +37,7 @@ std::map<std::string, long> option = {
     {"--random", 0},          // Message-IDs and recipients
     {"--domains", 0},         // spreads over d0.test, d1.test..., from two senders; the sink then takes all of 127/8
     {"--starttls", 0},        // on both legs; the sink's certificate and key are in ./sink.pem
+    {"--disclaimer", 0},      // each body must arrive with an empty line and "Example Ltd" after it
     {"--client", 1},          // sends from 127.0.0.N, and ignores other clients' mail at the sink
 };
 
@@ -65,7 +66,7 @@ int poller;
 long count, per_connection, domains, accepted, delivered, duplicates, damaged, foreign, handshakes, resumed;
 bool pipeline, random_names;
 volatile std::sig_atomic_t interrupted;
-std::string body, marker;
+std::string body, arriving_body, marker;
 std::vector<double> started, accept_latency, transit_latency;
 std::vector<bool> arrived;
 double last_accept, last_arrival, last_progress, sends_until;
@@ -208,7 +209,7 @@ void on_arrival(std::string_view message) {
     const auto at = message.find(marker), split = message.find("\r\n\r\n");
     if (at > split) return void(++foreign);
     const long id = std::atol(message.data() + at + marker.size());
-    if (id < 0 || id > 1'000'000'000 || message.substr(split + 4) != body) return void(++damaged);
+    if (id < 0 || id > 1'000'000'000 || message.substr(split + 4) != arriving_body) return void(++damaged);
     if (id >= std::ssize(arrived)) arrived.resize(id + 1);
     if (arrived[id]) return void(++duplicates);
     arrived[id] = true;
@@ -319,6 +320,7 @@ int main(int argc, char** argv) {
         for (int i = 0; i < 76; ++i) body += alphabet[random() % 64];
         body += "\r\n";
     }
+    arriving_body = option["--disclaimer"] != 0 ? body + "\r\nExample Ltd\r\n" : body;
 
     poller = epoll_create1(0);
     const int listener = receives ? open_sink() : -1;

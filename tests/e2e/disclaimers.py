@@ -132,11 +132,11 @@ class Bodies(Previews):
             "rule legal: it was attached to a message with the notice, since it is signed"])
 
     def test_the_text_made_from_html_keeps_links_and_cells_that_have_a_value(self):
-        self.rule(entry("mailbox", address="ann@example.com", name="Ann Lee", city="Leeds"), append_html=(
+        self.rule(entry("mailbox", address="di@example.com", name="Di Lee", city="Leeds"), append_html=(
             "<table><tr><td>{name}, {city}</td><td>Mobile</td><td>{mobile}</td></tr></table>"
             '<a href="https://example.com/p">Privacy</a> <a href="https://example.com">example.com</a>'))
-        self.assertEqual(text_of(self.result(mail(part("Hi\n")))).split(),
-                         "Hi Ann Lee, Leeds Privacy <https://example.com/p> example.com".split())
+        self.assertEqual(text_of(self.result(mail(part("Hi\n"), "di@example.com"))).split(),
+                         "Hi Di Lee, Leeds Privacy <https://example.com/p> example.com".split())
 
     def test_a_draft_beside_a_running_server_is_previewed_and_the_sample_is_kept(self):
         self.relay(entry("rule", name="legal", append_text="Live"))
@@ -250,6 +250,16 @@ class Delivery(Check):
         self.drained()
         self.assertEqual([one.data.count(b"Ltd") for one in next_hop.mail], [1, 1])
         eventually(lambda: not list((self.folder / "data/bodies").iterdir()), "no body file is left")
+
+    def test_a_changed_body_that_cannot_be_routed_is_not_kept(self):
+        self.serve(entry("connector", name="out", domains="*", smart_hosts="127.0.0.1:9", max_message_size="2KB"),
+                   entry("rule", name="legal", append_text="Ltd"), '[undo]\nkeep = "0s"')
+        for lines in 100, 20_000:
+            self.send("bob@example.org", message=letter(body=(b"y" * 70 + b"\r\n") * lines))
+        self.inbox(count=2)
+        self.drained()
+        eventually(lambda: not list((self.folder / "data/bodies").iterdir()), "no body file is left")
+        self.assertEqual(self.run_cli("storage", "check").returncode, 0)
 
     def test_a_refusal_comes_in_the_session(self):
         self.relay(entry("rule", name="legal", append_text="Ltd", if_unchangeable="reject"))

@@ -27,6 +27,37 @@ TEST_CASE("a message is split by next hop, delivered, and leaves nothing behind"
     CHECK(rig.reports().empty());
 }
 
+TEST_CASE("the move out of Submission is written only for mail that stays, and a crash before that loses nothing") {
+    Rig rig;
+    std::size_t saved = 0;
+    rig.store->on_commit_asked = [&](const storage::ChangeSet& changes) { saved += changes.saved.size(); };
+    rig.send(bob);
+    rig.advance(20ms);
+    rig.send(bob);
+    rig.finish_delivery(replying(250));
+    rig.advance(20ms);
+    CHECK(saved == 0);
+    rig.advance(20ms);
+    CHECK(saved == 1);
+    CHECK(rig.discrepancies().empty());
+
+    rig.send(bob);
+    rig.crash();
+    rig.settle();
+    CHECK(rig.rows("out").size() == 2);
+    CHECK(rig.discrepancies().empty());
+}
+
+TEST_CASE("a delivery is stored no later than the next new message") {
+    Rig rig;
+    rig.send(bob);
+    rig.finish_delivery(replying(250));
+    const auto next = rig.send(bob);
+    rig.crash();
+    rig.settle();
+    CHECK(rig.only_row("out").message.id == next);
+}
+
 TEST_CASE("a dead hop gets glitch retries, then the ladder, one delay notice, and an NDR after two days") {
     Rig rig;
     rig.hops["out"] = refusing_connections();

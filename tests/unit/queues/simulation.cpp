@@ -325,12 +325,12 @@ void Simulation::pass(Duration duration) {
 }
 
 void Simulation::audit() {
-    // Results may wait 10 ms for their commit, and the engine pauses for 5 seconds after a failed read.
+    // Changes may wait 33 ms for their commit, and the engine pauses for 5 seconds after a failed read.
     std::size_t before = 0;
     do {
         before = counts_["events"];
         pass(6s);
-    } while (before != counts_["events"] || queues::EngineInspector::cache_of(*engine_).flush_time() <= now_ + 10ms);
+    } while (before != counts_["events"] || queues::EngineInspector::cache_of(*engine_).flush_time() <= now_ + 33ms);
     if (!store_->error.empty()) return;
     log_event("audits");
     const auto rows = stored_rows(*store_);
