@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t max_total_bytes = 64_MB, max_queue_bytes = 16_MB, max_queue_entries = 1024;
 constexpr std::size_t initial_concurrency = 4, max_loads = 4, max_lookups = 500;
 constexpr std::array<std::size_t, 3> max_active{4000, 3600, 2000};  // by Health
-constexpr std::size_t active_without_memory = 100;
+constexpr std::size_t active_without_memory = 100, active_when_busy = 100, messages_per_connection = 25;
 constexpr Duration site_ttl = 5min, healthy_for = 10min;
 constexpr Duration load_retry_delay = 5s, growth_delay = 2s;
 
@@ -327,6 +327,11 @@ void Scheduler::load(Queue& queue, std::size_t limit) {
 // Concurrency does not grow after a failure, or a queue whose host greets and then fails would never back off.
 void Scheduler::connected(Queue& queue) {
     if (queue.recently_failed || abs(context_.now() - queue.lowered_at) < growth_delay) return;
+    // A connection costs as much as several messages, which a server that is busy anyway does not get back.
+    const bool by_mx = queue.hop && !queue.hop->domain.empty();
+    if (by_mx && active_ > active_when_busy &&
+        std::cmp_less(queue.totals.count, capacity(queue) * messages_per_connection))
+        return;
     queue.concurrency = capacity(queue) + 1;
     schedule(queue);
 }
