@@ -11,7 +11,7 @@
 namespace waypost::categorizer {
 namespace {
 
-constexpr std::size_t max_nonblocking_targets = 1000, max_nonblocking_content = 32_KB;
+constexpr std::size_t max_nonblocking_targets = 1000, max_nonblocking_content = 128_KB;
 
 // A non-owning shared_ptr, since the directory outlives the lookup.
 template <class T>
