@@ -55,7 +55,7 @@ std::string read_notice(Section& section, const std::string& key) {
         section.findings().sources.emplace_back(file, notice);
         notice = saved_text_to_utf8(notice);
     }
-    std::erase(notice, '\r');
+    RE2::GlobalReplace(&notice, "\r\n?", "\n");
     if (section.has(key) && trim(notice).empty()) section.fail(key, "is empty");
     if (notice.size() > largest || notice.find('\0') != std::string::npos)
         section.fail(key, "must be text of at most " + rough_size(largest));

@@ -118,7 +118,9 @@ Result<std::pair<std::vector<CsvRow>, ListLayout>> read_device_table(std::string
 }
 
 Result<json::object> device_in(const CsvRow& row, const ListLayout& layout, std::size_t width) {
+    static const RE2 other_space(R"(\p{Zs})");  // a name with a no-break space could not be typed
     auto cells = row.cells;
+    for (auto& cell : cells) RE2::GlobalReplace(&cell, other_space, " ");
     const auto at = layout.columns.at("addresses");
     // "10.0.0.0, 255.255.255.0" without quotes has become two cells.
     const bool has_loose_mask =

@@ -156,6 +156,9 @@ class Bodies(Previews):
         (self.folder / "legal.html").write_bytes("<html><body>\r\n<b>Zürich</b></body></html>".encode("utf-16"))
         self.rule(append_html="file:legal.html")
         self.assertEqual(text_of(self.result(mail(part("Hi\n")))), "Hi\n\nZürich\n")
+        (self.folder / "legal.txt").write_bytes(b"One\rTwo\r\nThree")
+        self.rule(append_text="file:legal.txt")
+        self.assertEqual(text_of(self.result(mail(part("Hi\n")))), "Hi\n\nOne\nTwo\nThree\n")
 
 
 class Threads(Previews):

@@ -150,6 +150,7 @@ class Lists(Check):
                  "Büro, 2;10.0.0.5, 10.0.0.6;1\r\n\r\nlab;10.1.0.0, 255.255.255.0;\r\n"
         for content in (german.encode("utf-8-sig"), german.encode("cp1252"), ("sep=;\n" + german).encode(),
                         german.replace(";", "\t").encode("utf-16"), german.replace("\r\n", "\r").encode(),
+                        german.replace(" ", "\xa0").encode(),
                         '#TYPE X\r\n"IPAddress","Name"\r\n'
                         '"10.0.0.5 10.0.0.6","Büro, 2"\r\n"10.1.0.0/24","lab"'.encode("utf-16"),
                         '"Büro, 2",10.0.0.5\n"Büro, 2",10.0.0.6\nlab,10.1.0.0, 255.255.255.0\nlan,10.9.0.1\n'.encode(),
