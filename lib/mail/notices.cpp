@@ -19,9 +19,11 @@ namespace {
 using Place = Notice::Place;
 
 bool contains(std::string_view text, std::string_view part) {
+    if (part.empty()) return true;
     // memchr() is much faster, and most text lacks the first character for long stretches.
-    text.remove_prefix(std::min(text.find(part.substr(0, 1)), text.size()));
-    return ::memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
+    const auto first = text.find(part.front());
+    return first != std::string_view::npos &&
+           ::memmem(&text[first], text.size() - first, part.data(), part.size()) != nullptr;
 }
 
 std::string with_line_ends(std::string_view text, std::string_view line_end, bool is_flowed = false) {
