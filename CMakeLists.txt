@@ -152,6 +152,8 @@ elseif(BUILD_TESTING)
     set_property(SOURCE ${folder_tests} PROPERTY COMPILE_OPTIONS -O2)
     add_test(NAME unit COMMAND waypost-tests)
 
+    add_executable(fill-queue tests/bench/fill_queue.cpp)
+    target_link_libraries(fill-queue PRIVATE waypost-core)
     add_executable(fill-tracking tests/bench/fill_tracking.cpp)
     target_link_libraries(fill-tracking PRIVATE waypost-core)
     add_executable(route-bench tests/bench/route_bench.cpp)

@@ -77,7 +77,7 @@ public:
         storage::MessageScope scope{.filter = wanted_.filter(messages)};
         scope.finished_too = !wanted_.id.empty() || !call_.config().tracking.enabled;
         if (!wanted_.id.empty()) scope = {.finished_too = true, .ids = {wanted_.id}};
-        overview_.reader().list(scope, newest_first(messages, "received"), limit, [&](const Row& row) {
+        overview_.reader().list(scope, newest_first(messages, "id"), limit, [&](const Row& row) {
             queued.insert(text_of(row, "id"));
             return true;
         });

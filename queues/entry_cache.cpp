@@ -6,7 +6,8 @@
 namespace waypost::queues {
 namespace {
 
-constexpr Duration commit_after = 3ms, save_move_after = 30ms;
+constexpr Duration wait_for_acceptance = 3ms, save_move_after = 30ms;
+constexpr std::size_t steady_stream = 16;  // acceptances in a row
 constexpr Duration clock_precision = 30s;  // of EngineRecords::last_write
 
 }  // namespace
@@ -66,8 +67,12 @@ void EntryCache::evict_unused_queues() {
 void EntryCache::accept(Solution solution, storage::AcceptRecords receipts,
                         std::function<void(CacheEntry*, const std::string&)> done) {
     send_batch();  // a crash would repeat the deliveries in it
+    const bool follows_closely = being_accepted_++ > 0 || abs(context_.now() - last_accepted_) <= 1ms;
+    accepted_in_a_row_ = follows_closely ? accepted_in_a_row_ + 1 : 0;
     store_.accept(std::move(solution), std::move(receipts),
                   [this, done = std::move(done)](Solution stored, const std::string& error) {
+                      --being_accepted_;
+                      last_accepted_ = context_.now();
                       if (!error.empty()) return done(nullptr, error);
                       CacheEntry& entry = insert(std::move(stored));
                       count(entry, &queue(entry.solution.queue), false);
@@ -176,12 +181,14 @@ storage::ChangeSet& EntryCache::open_batch() {
     return changes_;
 }
 
+// A crash repeats each delivery that is not committed, so changes go at once. But in a steady stream of new mail their
+// sync would hold up the next message, whose commit they can just as well join.
 Time EntryCache::flush_time() const {
     const Time now = context_.now();
     const auto after = [&](Time start, Duration delay) {
         return start == never ? never : now < start ? now : start + delay;
     };
-    return std::min(after(first_change_, commit_after),
+    return std::min(after(first_change_, accepted_in_a_row_ >= steady_stream ? wait_for_acceptance : 0ms),
                     after(moved_.empty() ? never : moved_.front().first, save_move_after));
 }
 

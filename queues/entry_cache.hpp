@@ -54,7 +54,6 @@ public:
     std::function<void(CacheEntry&, const std::string& damage)> on_damage;
     std::vector<CacheEntry*> in_memory(const std::string& id);
 
-    // Changes join the commit of the next new message, or get their own after a few milliseconds.
     Time flush_time() const;
     void flush_due();
     void flush();  // also what save_later() has put off
@@ -91,7 +90,8 @@ private:
     std::vector<SolutionKey> unpinned_;
     std::vector<Body> made_bodies_;                   // of moves that have just been saved or dropped
     std::deque<std::pair<Time, SolutionKey>> moved_;  // by save_later(); some have been saved or dropped since
-    Time first_change_ = never, last_write_;
+    Time first_change_ = never, last_write_, last_accepted_;
+    std::size_t being_accepted_ = 0, accepted_in_a_row_ = 0;
     std::uint64_t batches_sent_ = 0, batches_synced_ = 0;
     std::deque<std::pair<std::uint64_t, std::function<void(const std::string&)>>> waiting_;
     std::string storage_error_;

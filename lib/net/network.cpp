@@ -31,6 +31,12 @@ void NetworkThreads::start() {
     }
 }
 
+// The first thread has work for every message that no other can do, about a third of all that these threads have.
+NetworkThread& NetworkThreads::next() {
+    const std::size_t spared = threads_.size() >= 3 ? 1 : 0;
+    return threads_[spared + (next_thread_++ % (threads_.size() - spared))];
+}
+
 void NetworkThreads::release_free_memory() {
     for (auto& thread : threads_) asio::post(thread.context_, waypost::release_free_memory);
 }

@@ -37,7 +37,7 @@ public:
     void release_free_memory();  // posted to each thread; does not wait
 
     NetworkThread& first() { return threads_.front(); }
-    NetworkThread& next() { return threads_[next_thread_++ % threads_.size()]; }
+    NetworkThread& next();  // for a new connection
 
 private:
     std::deque<NetworkThread> threads_;

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "lib/base/json.hpp"
+#include "lib/base/log.hpp"
 #include "lib/sqlite/read_only.hpp"
 #include "storage/queue/bodies.hpp"
 
@@ -61,7 +62,7 @@ constexpr auto fifth_format = R"(
     ALTER TABLE solution ADD COLUMN sender_proof TEXT NOT NULL DEFAULT 'none';
     UPDATE solution INDEXED BY solution_held SET revived = unixepoch() * 1000 WHERE status != 'ready' AND suspended_by != '';
     UPDATE solution SET seal = seal_of(id, sender, recipients, envelope_id, replaced, connector, redirect, added_headers)
-        WHERE seal = 0;
+        WHERE count_progress(id) AND seal = 0;
     DELETE FROM note WHERE name = 'reviewed';
 )";
 
@@ -91,6 +92,16 @@ std::int64_t seal_of(const Solution& s, std::string_view recipients) {
     const auto replaced = std::to_string(m.replaced);
     return seal_of(std::array<std::string_view, 8>{m.id, m.sender.text(), recipients, m.envelope_id, replaced,
                                                    s.connector, s.redirect, m.added_headers});
+}
+
+// For a migration that reads every row, which takes minutes for millions of messages on a slow disk.
+Database::Function progress_counter(std::int64_t total) {
+    constexpr std::int64_t fewest_worth_a_line = 50'000;
+    const auto step = std::max(fewest_worth_a_line, total / 20);
+    return [total, step, done = std::int64_t{0}](const auto&) mutable {
+        if (++done % step == 0) log::info(log::storage, "converting the queue: {} of {} messages", done, total);
+        return std::int64_t{1};
+    };
 }
 
 void bind_suspension(SqlQuery& query, const std::optional<Suspension>& suspension) {
@@ -185,6 +196,8 @@ void prepare_schema(Database& database, const Path& path, std::int64_t wanted) {
         "PRAGMA cell_size_check = ON");
     if (format == wanted) return;
     database.define("seal_of", [](const std::vector<std::string_view>& columns) { return seal_of(columns); });
+    database.define("count_progress",
+                    progress_counter(format == 0 ? 0 : database.number("SELECT sum(count) FROM queue").value_or(0)));
     const auto missing =
         std::span(migrations).first(static_cast<std::size_t>(wanted)).subspan(static_cast<std::size_t>(format));
     database.execute(fmt::format("BEGIN; {} PRAGMA user_version = {}; COMMIT", fmt::join(missing, ""), wanted));

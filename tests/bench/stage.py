@@ -96,8 +96,8 @@ def dns(domains):
 
 
 @contextlib.contextmanager
-def waypost(binary, folder, more=""):
-    (folder / "waypost.toml").write_text(CONFIG + more)
+def waypost(binary, folder, more="", top=""):
+    (folder / "waypost.toml").write_text(top + CONFIG + more)
     with open(folder / "output", "a") as log, \
             running([binary, "--config", folder / "waypost.toml", "serve"], TARGET, stdout=log, stderr=log) as server:
         yield server

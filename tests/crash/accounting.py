@@ -71,6 +71,7 @@ class Accounting:
             for recipient in message.recipients:
                 fate, copies = self.fate(message, recipient, restorable), message.copies[recipient]
                 figures.update({"recipients": 1, fate: 1, "duplicates": len(copies[1:])})
+                figures["duplicates in Maildirs"] += copies[1:].count(None)
                 name = f"{recipient} of message {message.number} ({message.id}, {len(message.body)} bytes)"
                 if fate in ("lost", "bounced without reason"):
                     self.problems.append(f"{fate}: {name}")

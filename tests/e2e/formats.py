@@ -225,6 +225,7 @@ class Upgrade(Backlog):
         self.sql(f"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {copies}) "
                  f"INSERT INTO solution SELECT id, -i, 'Poison', 'suspended', {others} "
                  "FROM n, (SELECT * FROM solution LIMIT 1)")
+        self.sql(f"INSERT INTO queue (id, count) VALUES ('Poison', {copies})")
         old, log, formats = shutil.copytree(self.data, self.folder / "old"), self.data / "queue.db-wal", []
         for written in 1, 10_000_000, None:
             shutil.rmtree(self.data)
@@ -237,6 +238,7 @@ class Upgrade(Backlog):
                     self.assertLess(time.monotonic(), deadline, "the upgrade does not begin")
             else:
                 self.serve()
+                eventually(lambda: "converting the queue: 50000 of 60012 messages" in self.log(), "progress is logged")
             self.stop(signal.SIGKILL)
             formats.append(format_of(self.data))
             self.assertEqual(self.sql("PRAGMA integrity_check"), [("ok",)])

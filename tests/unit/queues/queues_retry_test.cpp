@@ -48,14 +48,22 @@ TEST_CASE("the move out of Submission is written only for mail that stays, and a
     CHECK(rig.discrepancies().empty());
 }
 
-TEST_CASE("a delivery is stored no later than the next new message") {
+TEST_CASE("a delivery is stored at once, or in a steady stream with the next new message") {
     Rig rig;
-    rig.send(bob);
-    rig.finish_delivery(replying(250));
-    const auto next = rig.send(bob);
-    rig.crash();
-    rig.settle();
-    CHECK(rig.only_row("out").message.id == next);
+    std::size_t dropped = 0;
+    rig.store->on_commit_asked = [&](const storage::ChangeSet& changes) { dropped += changes.dropped.size(); };
+    const auto relay = [&] {
+        rig.send(bob);
+        rig.finish_delivery(replying(250));
+    };
+    relay();
+    CHECK(dropped == 1);
+    for (int sent = 1; sent < 20; ++sent) relay();
+    CHECK(dropped == 19);
+    rig.advance(3ms);
+    CHECK(dropped == 20);
+    relay();
+    CHECK(dropped == 21);
 }
 
 TEST_CASE("a dead hop gets glitch retries, then the ladder, one delay notice, and an NDR after two days") {
@@ -478,8 +486,8 @@ TEST_CASE("a crash loses neither a message nor the report of its failure") {
     rig.hops.clear();
     rig.send(bob);
     const bool stored = GENERATE(false, true);
+    if (!stored) rig.fail_writes("disk full");
     rig.finish_delivery(replying(550));
-    if (stored) rig.advance(1s);
     rig.crash();
     REQUIRE(rig.workers.deliveries.size() == 1);
     CHECK(rig.workers.deliveries[0].solution.message.subject == (stored ? ndr : "Hello"));
