@@ -13,6 +13,7 @@ void read_queues(HealthCheck& check) {
     for (const auto& connector : call.settings().categorizer.table.connectors)
         health.groups[connector.transport->name].is_transport = true;
     health.oldest_suspension = overview.reader().oldest_suspension();
+    std::map<monitor::HealthSnapshot::Group*, std::string> first_id_of_group;
     for (const auto* queue : overview.listed()) {
         auto& group = health.groups[std::string(split_once(queue->id, '/').first)];
         health.totals += queue->totals;
@@ -20,10 +21,13 @@ void read_queues(HealthCheck& check) {
         group.active += queue->active;
         group.is_transport = is_next_hop(queue->id);
         if (queue->suspension) health.oldest_suspension = std::min(health.oldest_suspension, queue->suspension->at);
-        const Time oldest =
-            queue->suspension || queue->totals.count == 0 ? never : overview.reader().oldest_in(queue->id);
-        if (oldest < group.oldest) std::tie(group.oldest, group.oldest_queue) = std::tie(oldest, queue->id);
+        if (queue->suspension || queue->totals.count == 0) continue;
+        // Ids sort by time, and come from the index alone.
+        if (auto id = overview.reader().first_id_in(queue->id);
+            !id.empty() && (group.oldest_queue.empty() || id < first_id_of_group[&group]))
+            std::tie(first_id_of_group[&group], group.oldest_queue) = std::tie(id, queue->id);
     }
+    for (const auto& [group, id] : first_id_of_group) group->oldest = overview.reader().oldest_in(group->oldest_queue);
     for (const auto& agent : call.config().queues.agents.agents) health.agents[agent.name] = never;
     for (const auto& [key, activity] : overview.snapshot().activities)
         if (const auto agent = health.agents.find(activity.agent); agent != health.agents.end())

@@ -50,7 +50,7 @@ private:
             const auto found = connectors.find(connector_of(*queue));
             const Time last_taken = found != connectors.end() ? found->second.last_taken : Time{};
             const bool is_new = queue->progress.stalled_since > last_taken &&
-                                (last_taken != Time{} || overview_.reader().oldest_in(queue->id) >= started());
+                                (last_taken != Time{} || std::cmp_greater_equal(queue->entered, queue->totals.count));
             if (is_new || (lacks_dns(*queue) && queue->last_retry > last_taken))
                 failing[connector_of(*queue)].push_back(queue);
         }
@@ -62,8 +62,6 @@ private:
                 cut_off_.insert(queues.begin(), queues.end());
         }
     }
-
-    Time started() const { return call_.control() != nullptr ? call_.control()->started() : never; }
 
     static bool lacks_dns(const QueueState& queue) {
         return queue.cause == Cause::dns_failed &&
@@ -81,24 +79,25 @@ private:
         if (queue.failures == 0 && !account_refusal.empty()) {
             add(if_down, Cause::remote_deferred, queue, explain_account_refusal(call_, queue.id, account_refusal));
         } else if (queue.is_paced() && queue.totals.count > 0) {
-            add(Severity::warning, Cause::paced, queue, explain_queue(call_, queue));
+            add(Severity::warning, Cause::paced, queue);
         } else if (queue.failures > 0) {
-            add(if_down, queue.cause, queue, explain_queue(call_, queue));
+            add(if_down, queue.cause, queue);
         } else if (!queue.site_throttle_reason.empty() && has_mail) {
             add(critical_if(cut_off_.contains(&queue)),
                 cut_off_.contains(&queue) ? Cause::remote_deferred : Cause::paced, queue,
-                {fmt::format("Queue {} is being paced: {}.", queue.id, queue.site_throttle_reason),
-                 "Wait: a back-off ends as the site takes mail again."});
+                Explanation{fmt::format("Queue {} is being paced: {}.", queue.id, queue.site_throttle_reason),
+                            "Wait: a back-off ends as the site takes mail again."});
         } else if (has_mail && queue.cause != Cause::backlog) {
             const bool is_down = is_run || overview_.has_stalled(queue) || cut_off_.contains(&queue);
-            add(is_down ? if_down : Severity::warning, queue.cause, queue, explain_queue(call_, queue));
+            add(is_down ? if_down : Severity::warning, queue.cause, queue);
         } else if (is_run && refusals.bounced && is_recent(refusals.last)) {
             add(if_down, Cause::failed, queue, explain_run("The next hop of queue " + queue.id, queue.id, refusals));
         }
     }
 
-    void add(Severity severity, Cause cause, const QueueState& queue, Explanation explanation) {
+    void add(Severity severity, Cause cause, const QueueState& queue, std::optional<Explanation> special = {}) {
         if (is_by_mx(queue) && ++domains_ > max_named) return;
+        auto explanation = special ? std::move(*special) : explain_queue(call_, queue);
         explanation.text += fmt::format(" It holds {}.", pluralize(queue.totals.count, "message"));
         check_.add(severity, name_of(cause), explanation, queue.id);
     }

@@ -8,10 +8,11 @@ namespace waypost::graph {
 
 std::string_view advice_on(std::string_view error) {
     struct Known {
-        const char* codes;
+        Known(const std::string& codes, std::string_view text) : pattern('(' + codes + ")\\b"), advice(text) {}
+        RE2 pattern;
         std::string_view advice;
     };
-    static constexpr std::array known{
+    static const std::array known{
         Known{"AADSTS(90002|900023)",
               "Entra ID knows no such tenant. Set `tenant` to the Directory (tenant) ID of the app registration."},
         Known{"AADSTS700016",
@@ -51,8 +52,8 @@ std::string_view advice_on(std::string_view error) {
               "Microsoft has blocked the mailbox, and that will not pass by itself. Stop the mail that led to it, and "
               "lift the block under Restricted entities in Microsoft Defender."},
     };
-    for (const auto& [codes, advice] : known)
-        if (RE2::PartialMatch({error.data(), error.size()}, '(' + std::string(codes) + ")\\b")) return advice;
+    for (const auto& [pattern, advice] : known)
+        if (RE2::PartialMatch({error.data(), error.size()}, pattern)) return advice;
     return {};
 }
 

@@ -287,6 +287,12 @@ std::vector<Row> QueueReader::digest(const MessageScope& scope, std::size_t fiel
     return rows;
 }
 
+std::string QueueReader::first_id_in(const std::string& queue) {
+    auto row =
+        database_.query("SELECT id FROM solution INDEXED BY solution_by_queue WHERE queue = ? ORDER BY id LIMIT 1");
+    return row.bind(queue).step() ? std::string(row.text()) : std::string();
+}
+
 Time QueueReader::oldest_in(const std::string& queue) {
     auto row = database_.query(
         "SELECT received FROM solution INDEXED BY solution_by_queue WHERE queue = ? ORDER BY id LIMIT 1");

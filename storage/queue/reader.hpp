@@ -47,6 +47,7 @@ public:
     // One row for each value of the field, the most frequent first.
     std::vector<Row> digest(const MessageScope& scope, std::size_t field);
 
+    std::string first_id_in(const std::string& queue);  // empty if there is none
     Time oldest_in(const std::string& queue);
     Time oldest_suspension();  // of messages outside Poison, among the first 10,000 that are suspended
 
