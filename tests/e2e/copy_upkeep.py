@@ -143,8 +143,8 @@ class Commands(Copying):
         given = self.one.send(message=letter("precious"))
         self.assertIn("two.test holds its shadow copy", self.one.cause(given, "connect_failed")["steps"])
         self.assertIn("queued on one.test", self.two.cause("precious", "shadow_copy")["explanation"])
-        self.assertEqual([(one["server"], one["cause"]) for one in self.two.cli("why", "precious", "--all-servers")],
-                         [("two.test", "shadow_copy"), ("one.test", "connect_failed")])
+        soon(lambda: [(one["server"], one["cause"]) for one in self.two.cli("why", "precious", "--all-servers")]
+             == [("two.test", "shadow_copy"), ("one.test", "connect_failed")], "both answer, between two attempts")
         self.assertIn("has not reached the organisation", self.two.run_cli("why", "other", "--all-servers").stderr)
 
     def test_a_takeover_by_command_needs_no_etcd(self):
