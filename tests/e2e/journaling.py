@@ -1,6 +1,5 @@
 """Journal reports: their form, and that none is lost."""
 import re
-import signal
 
 from disclaimers import read
 from rig import Check, Load, connector, entry, eventually, letter
@@ -72,8 +71,7 @@ class Journal(Check):
         with Load(self.port, 4) as load:
             for _ in range(8):
                 load.wait_for_more(15)
-                self.stop(signal.SIGKILL)
-                self.serve()
+                self.crash_and_recover()
         self.drained()
         for hop in self.archive, next_hop:
             arrived = {int(re.search(rb"Subject: (.*)\r", one.data)[1]) for one in hop.mail}

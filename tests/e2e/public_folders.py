@@ -1,6 +1,5 @@
 """One server's folder store, and its commands."""
 import shutil
-import signal
 from pathlib import Path
 
 from rig import Check, entry, eventually, letter
@@ -140,8 +139,7 @@ class OneStore(Check):
         given = []
         for _ in range(4):
             given += [self.send("support@example.com") for _ in range(15)]
-            self.stop(signal.SIGKILL)
-            self.serve()
+            self.crash_and_recover()
         self.drained()
         self.assertEqual([item["id"] for item in self.items(60)], given)
         self.assertEqual(len(list(self.folder.glob("public/by-id/*/new/*"))), 60)

@@ -1,6 +1,5 @@
 """A 250 is kept: across crashes, with any number of threads, and for the largest message."""
 import random
-import signal
 import time
 
 from rig import FAST_RETRY, TIMEOUT, Check, Load, connector, eventually, filler, letter
@@ -13,8 +12,7 @@ class Crashes(Check):
             for _ in range(20):
                 load.wait_for_more(chance.randrange(15, 40))
                 time.sleep(chance.random() / 50)  # so that kills fall at every stage of a commit
-                self.assertEqual(self.stop(signal.SIGKILL), -signal.SIGKILL, self.log()[-2000:])
-                self.serve()
+                self.crash_and_recover()
         eventually(lambda: set(load.accepted) <= set(load.arrivals(hop)), "all accepted mail arrives", 3 * TIMEOUT)
         self.drained()
         self.assertEqual((load.damaged(hop), self.inbox()), ([], []))

@@ -182,6 +182,12 @@ address = "{SENDER}"
                                    if q["id"] == name and q["retry_count"] >= count],
                           f"{count} failed attempt(s) of queue {name}")[0]
 
+    def crash_and_recover(self):
+        """Waits for the suspects to be cleared, since a kill while one is tried alone would put it in Poison."""
+        self.assertEqual(self.stop(signal.SIGKILL), -signal.SIGKILL, self.log()[-2000:])
+        self.serve()
+        eventually(lambda: not json.loads(self.run_cli("status", "--json").stdout)["suspects"], "no suspects are left")
+
     def drained(self):
         eventually(lambda: not any(q["message_count"] for q in self.cli("queue", "list")), "every queue is empty")
 

@@ -53,8 +53,8 @@ struct PipelineRig final : ShadowCopier {
         mail.milters = &milters;
         mail.after_checks = [this] { return late_refusal; };
         mail.client.emplace();
-        asio::io_context context;
         auto result = net::start(context, pipeline.submit(mail));
+        context.restart();
         context.run();
         const auto outcome = result.get();
         return outcome ? 250 : outcome.error().status.code;
@@ -65,6 +65,7 @@ struct PipelineRig final : ShadowCopier {
         return std::distance(std::filesystem::directory_iterator(folder.bodies()), {});
     }
 
+    asio::io_context context;  // outlives the threads that post to it
     Strings calls;
     FakeFilter authentication{"authenticate", calls}, milters{"milters", calls};
     SenderPolicy policy{.name = "ann", .senders = address_patterns({"ann@home.example"})};
