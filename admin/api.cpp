@@ -239,9 +239,11 @@ void Api::handle_for(HttpRequest& request, const Caller& caller, HttpResponse& r
         if (const auto* server = other_server(*call)) return forward(*call, *server, request, response);
         release_buffer(request.body);  // it may be a whole message
         if (!route.action.empty() && !call->flag("dry_run")) audited = &route;
-        // These can run for a long time, so audit their start in case the server stops before they finish.
-        if (control_ != nullptr && (route.action == "trace" || route.action == "drain"))
-            audit(call->user(), route.action, detail_of(*call, route), "started");
+        // The start of a long command is audited too, in case the server stops before it is finished.
+        if (audited != nullptr && control_ != nullptr) {
+            call->audit_start = [&] { audit(call->user(), audited->action, detail_of(*call, *audited), "started"); };
+            if (route.action == "trace" || route.action == "drain") call->audit_start();
+        }
         route.handler(*call);
     } catch (const std::exception& failure) {
         const auto error = as_api_error(failure);

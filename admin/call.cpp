@@ -124,6 +124,10 @@ void ApiCall::finish() {
     flush();
 }
 
+void ApiCall::announce(std::size_t messages) {
+    if (audit_start && messages > storage::LoadRequest{}.limit) std::exchange(audit_start, {})();
+}
+
 void ApiCall::audit_id(const std::string& id) {
     constexpr std::size_t max_ids = 1000;
     if (!arguments_.contains("ids") && audited_ids_.size() < max_ids) audited_ids_.push_back(id);

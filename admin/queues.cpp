@@ -86,7 +86,10 @@ void command_queues(ApiCall& call, queues::Verb verb) {
                                           .dry_run = call.flag("dry_run"),
                                           .undo = call.flag("undo")};
     std::size_t messages = 0;
-    for (const auto& id : ids) messages += value_or_throw(server.command_queue(id, command), 409);
+    for (const auto& id : ids) {
+        if (verb == queues::Verb::resubmit) call.announce(static_cast<std::size_t>(overview.queue(id).totals.count));
+        messages += value_or_throw(server.command_queue(id, command), 409);
+    }
     call.outcome = fmt::format("{} with {}", pluralize(ids.size(), "queue"), pluralize(messages, "message"));
     call.answer({{"count", ids.size()}, {"queues", json_list(ids)}, {"message_count", messages}});
 }

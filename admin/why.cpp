@@ -100,6 +100,10 @@ public:
             }
         }
         if (wanted_.id.empty()) set_reports_apart();
+        if (wanted_.id.empty() && message_count_ >= limit && !findings_.empty())
+            findings_.back()["steps"].as_array().emplace_back(
+                fmt::format("the list ends at {}, with queued mail first; a higher --limit shows any others",
+                            pluralize(limit, "message")));
         scope.finished_too = false;
         explain_held_copies(std::move(scope), limit);
         return std::move(findings_);

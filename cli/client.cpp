@@ -36,7 +36,9 @@ public:
         if (thrown_) std::rethrow_exception(thrown_);
     }
     void require_complete() const {
-        if (!complete_) throw CommandError("the server hung up before its answer was complete");
+        if (!complete_)
+            throw CommandError(
+                "the server hung up before its answer was complete; a change may have been made in part");
     }
 
 private:

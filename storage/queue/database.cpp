@@ -26,6 +26,9 @@ std::optional<struct stat> status_of_file(const Path& path) {
 }  // namespace
 
 QueueDatabase::QueueDatabase(DataFolder folder) : folder_(std::move(folder)), database_(open(folder_)) {
+    if (const auto format = stored_format(database_, folder_.database(), queue_format);
+        format > 0 && format < queue_format)
+        log::info(log::storage, "converting the queue from format {} to {}", format, queue_format);
     prepare_schema(database_, folder_.database());
     sync_folder(folder_.root);
     continue_serials_after(database_.number("SELECT max(key) FROM body").value_or(0));

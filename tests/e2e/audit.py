@@ -46,6 +46,21 @@ class Audit(Check):
         self.cli("message", "export", "--filter", "size -gt 0", "--path", self.folder / "x")
         self.assertIn(given, str(self.cli("audit")))
 
+    def test_a_change_of_many_messages_is_recorded_before_it_begins(self):
+        self.relay(retry=NO_RETRY, up=False)
+        client = self.client()
+        given = [client.send("bob@example.org") for _ in range(300)]
+        self.queue("out", message_count=300)
+        found = self.cli("why", "bob@example.org")
+        self.assertEqual([one["id"] for one in found], given[:-21:-1])
+        self.assertIn("the list ends at 20 messages", found[-1]["steps"][-1])
+        self.cli("queue", "resubmit", "out")
+        self.cli("message", "remove", "--filter", "size -gt 0", "--dry-run")
+        self.cli("message", "remove", "--filter", "size -gt 0")
+        self.assertEqual([(entry["action"], entry["result"] == "started") for entry in self.cli("audit")],
+                         [(action, is_start) for action in ("queue resubmit", "message remove")
+                          for is_start in (True, False)])
+
     def test_old_entries_are_erased(self):
         old = self.folder / "data/audit/2001-01-01.jsonl"
         old.parent.mkdir(parents=True)

@@ -239,6 +239,7 @@ class Upgrade(Backlog):
             else:
                 self.serve()
                 eventually(lambda: "converting the queue: 50000 of 60012 messages" in self.log(), "progress is logged")
+                self.assertIn("converting the queue from format 1 to 6", self.log())
             self.stop(signal.SIGKILL)
             formats.append(format_of(self.data))
             self.assertEqual(self.sql("PRAGMA integrity_check"), [("ok",)])
