@@ -137,6 +137,13 @@ class Agreement(WithConsole):
         self.send(SENDER)
         return lambda: self.answer("", None)
 
+    @shows("journal_refused", ("journal", "archive"), critical=False, saying="5.2.2")
+    def stage_a_refused_journal_report(self):
+        self.serve(*self.sections(entry("rule", name="archive", journal="vault@example.net")))
+        self.reply = lambda step, text, _: "552 5.2.2 Full" if (step, text) == ("RCPT", "vault@example.net") else None
+        self.send(SENDER)
+        return lambda: self.answer("", None)
+
     @shows("queue_suspended", ("suspension", "queues"), saying="upgrade")
     def stage_a_suspended_queue(self):
         self.serve(*self.sections())

@@ -54,7 +54,7 @@ class Audit(Check):
         found = self.cli("why", "bob@example.org")
         self.assertEqual([one["id"] for one in found], given[:-21:-1])
         self.assertIn("the list ends at 20 messages", found[-1]["steps"][-1])
-        self.cli("queue", "resubmit", "out")
+        self.cli("queue", "retry", "out", "--resubmit")
         self.cli("message", "remove", "--filter", "size -gt 0", "--dry-run")
         self.cli("message", "remove", "--filter", "size -gt 0")
         self.assertEqual([(entry["action"], entry["result"] == "started") for entry in self.cli("audit")],

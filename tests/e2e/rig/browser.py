@@ -69,7 +69,13 @@ class Browser:
 
     def sign_in(self, token, place=""):
         self.open(place)
-        self.type("input[type=password]", token + ENTER)
+        try:
+            self.see("Sign in")
+        except AssertionError as failure:  # Chromium can drop a request when another test changes a network interface
+            print(f"reloading: {failure}", flush=True)
+            self.call("POST", "/refresh")
+        self.type("input[type=password]", token)
+        self.press(ENTER)
         self.see("Sign out")
 
     def text(self, selector="body"):
