@@ -16,6 +16,10 @@ bool is_schedulable(const Queue& queue) {
     return queue.id == submission_queue || is_next_hop(queue.id);
 }
 
+bool is_by_mx(const Queue& queue) {
+    return queue.hop && !queue.hop->domain.empty();
+}
+
 std::size_t memory_of(const Solution& solution) {
     const Message& message = solution.message;
     return sizeof(CacheEntry) + 1_KB + message.added_headers.size() + message.body.text->size() +
@@ -116,8 +120,7 @@ void Scheduler::schedule(Queue& queue) {
 Scheduler::Health Scheduler::health_of(const Queue& queue) const {
     if (queue.failures > 0) return failing;
     // Smart hosts and stores need no recent success: the operator chose them, and there are few.
-    const bool by_mx = queue.hop && !queue.hop->domain.empty();
-    return !by_mx || queue.last_success + healthy_for > context_.now() ? healthy : untried;
+    return !is_by_mx(queue) || queue.last_success + healthy_for > context_.now() ? healthy : untried;
 }
 
 Queue* Scheduler::pop_round_robin(QueuesByHealth& groups) {
@@ -328,8 +331,7 @@ void Scheduler::load(Queue& queue, std::size_t limit) {
 void Scheduler::connected(Queue& queue) {
     if (queue.recently_failed || abs(context_.now() - queue.lowered_at) < growth_delay) return;
     // A connection costs as much as several messages, which a server that is busy anyway does not get back.
-    const bool by_mx = queue.hop && !queue.hop->domain.empty();
-    if (by_mx && active_ > active_when_busy &&
+    if (is_by_mx(queue) && active_ > active_when_busy &&
         std::cmp_less(queue.totals.count, capacity(queue) * messages_per_connection))
         return;
     queue.concurrency = capacity(queue) + 1;
