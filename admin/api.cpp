@@ -239,10 +239,8 @@ void Api::handle_for(HttpRequest& request, const Caller& caller, HttpResponse& r
         if (const auto* server = other_server(*call)) return forward(*call, *server, request, response);
         release_buffer(request.body);  // it may be a whole message
         if (!route.action.empty() && !call->flag("dry_run")) audited = &route;
-        // The start of a long command is audited too, in case the server stops before it is finished.
         if (audited != nullptr && control_ != nullptr) {
-            call->audit_start = [&] { audit(call->user(), audited->action, detail_of(*call, *audited), "started"); };
-            if (route.action == "trace" || route.action == "drain") call->audit_start();
+            call->on_start = [&] { audit(call->user(), audited->action, detail_of(*call, *audited), "started"); };
         }
         route.handler(*call);
     } catch (const std::exception& failure) {

@@ -124,8 +124,8 @@ void ApiCall::finish() {
     flush();
 }
 
-void ApiCall::announce(std::size_t messages) {
-    if (audit_start && messages > storage::LoadRequest{}.limit) std::exchange(audit_start, {})();
+void ApiCall::audit_start() {
+    if (on_start) std::exchange(on_start, {})();
 }
 
 void ApiCall::audit_id(const std::string& id) {

@@ -81,8 +81,8 @@ public:
 
     // For the audit log.
     std::string outcome = "done";
-    std::function<void()> audit_start;     // if set, records that the command has begun
-    void announce(std::size_t messages);   // before a change; calls `audit_start` once if it takes several commits
+    std::function<void()> on_start;
+    void audit_start();                    // for a long command, in case the server stops before it is finished
     void audit_id(const std::string& id);  // a message that a filter matched
     const std::vector<std::string>& audited_ids() const { return audited_ids_; }
 

@@ -85,6 +85,7 @@ bool is_withdrawal_known(const cluster::Settings& settings, const cluster::Clust
 }  // namespace
 
 void drain(ApiCall& call) {
+    call.audit_start();
     ServerControl& server = call.server();
     const auto timeout = parse_duration(call.find("timeout").value_or("5m"));
     if (!timeout) throw ApiError(400, "the timeout must be a duration such as 30s or 10m");

@@ -134,7 +134,7 @@ queues::MessageCounts apply_to_all(ApiCall& call, QueueOverview& overview, const
         for (const auto& key : keys)
             if (targets.ids.empty() || targets.ids.back() != key.id) targets.ids.push_back(key.id);
         for (const auto& id : targets.ids) call.audit_id(id);
-        call.announce(targets.ids.size());
+        if (queues::takes_several_commits(std::ssize(targets.ids))) call.audit_start();
         if (!whole_messages) targets.only.emplace(keys.begin(), keys.end());
         if (command.verb == Verb::restore || command.verb == Verb::replay)
             choose_recipients(overview.reader(), scope.filter, parts, keys, targets);

@@ -87,7 +87,8 @@ void command_queues(ApiCall& call, queues::Verb verb) {
                                           .undo = call.flag("undo")};
     std::size_t messages = 0;
     for (const auto& id : ids) {
-        if (verb == queues::Verb::resubmit) call.announce(static_cast<std::size_t>(overview.queue(id).totals.count));
+        if (verb == queues::Verb::resubmit && queues::takes_several_commits(overview.queue(id).totals.count))
+            call.audit_start();
         messages += value_or_throw(server.command_queue(id, command), 409);
     }
     call.outcome = fmt::format("{} with {}", pluralize(ids.size(), "queue"), pluralize(messages, "message"));

@@ -72,6 +72,12 @@ std::optional<Day> day_argument(const ApiCall& call, std::string_view name) {
                          printable(*given, 100)));
 }
 
+// A server without mail in the oldest month is younger than that, so an earlier start of a period leaves nothing out.
+bool has_dropped_totals(const ApiCall& call, Day oldest) {
+    const storage::Period month{oldest, storage::first_of_month(oldest, 1) - std::chrono::days(1)};
+    return !storage::read_totals(call.config().folder.totals(), storage::ReportBy::day, month).empty();
+}
+
 // A device keeps what it sent before it had a name, or before the name's spelling changed.
 void put_under_present_names(storage::TotalsByName& rows, const submission::NamedClients& clients) {
     storage::TotalsByName named(rows.size());
@@ -193,7 +199,8 @@ void show_report(ApiCall& call) {
     const auto until = day_argument(call, "until");
     const Day last = until.value_or(today), first = day_argument(call, "since").value_or(storage::first_of_month(last));
     if (until && first > last) throw ApiError(400, "the period ends before it begins");
-    if (last < oldest) throw ApiError(400, "totals are kept for 13 months, so the first day is " + date_of(oldest));
+    if (last < oldest || (first < oldest && has_dropped_totals(call, oldest)))
+        throw ApiError(400, "totals are kept for 13 months, so the first day is " + date_of(oldest));
     if (first > today) return;
     const auto report = gather_report(call, *by, {std::max(first, oldest), std::min(last, today)});
     report.require_complete();

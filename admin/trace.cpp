@@ -101,6 +101,7 @@ private:
 }  // namespace
 
 void trace(ApiCall& call) {
+    call.audit_start();
     TraceFollower follower(call);
     smtp::ProtocolTrace::Trace subscription(call.server().protocol_trace());
     const auto notice = [&](const std::string& text) {

@@ -55,26 +55,28 @@ private:
     std::multimap<Path, Path> by_folder_;
 };
 
-class TempFile {
+// A file that is removed again unless it is published.
+class Draft {
 public:
-    explicit TempFile(const Path& path) : file_(path, O_WRONLY | O_CREAT | O_EXCL) {}
-    TempFile(const TempFile&) = delete;
-    TempFile& operator=(const TempFile&) = delete;
-    ~TempFile() { ::unlink(file_.path().c_str()); }
+    explicit Draft(const Path& path) : path_(path), file_(path, O_WRONLY | O_CREAT | O_EXCL) {}
+    Draft(const Draft&) = delete;
+    Draft& operator=(const Draft&) = delete;
+    ~Draft() { ::unlink(path_.c_str()); }
 
     void write(std::string_view bytes) const { file_.write(bytes); }
-    void share_with_group() const { permissions(file_.path(), std::filesystem::perms(0640)); }
+    void share_with_group() const { permissions(path_, std::filesystem::perms(0640)); }
 
     void write_lines(std::string text) const {
         std::erase(text, '\r');  // CR occurs only before LF
         file_.write(text);
     }
 
+    void close() { std::exchange(file_, {}).sync(); }
+
     void publish(const Path& path) const {
         static UnsyncedCopies unsynced;
-        file_.sync();
         unsynced.clear(path.parent_path());
-        if (::rename(file_.path().c_str(), path.c_str()) != 0) throw_file_error("create", path);
+        if (::rename(path_.c_str(), path.c_str()) != 0) throw_file_error("create", path);
         try {
             sync_folder(path.parent_path());
         } catch (const std::system_error&) {
@@ -84,28 +86,83 @@ public:
     }
 
 private:
+    Path path_;
     File file_;
 };
 
-Result<Path, storage::BodyFault> write_copy(storage::BodyFiles& bodies, const Path& maildir, std::string_view hostname,
-                                            const Message& message, const Recipient& recipient) {
-    prepare(maildir);
-    const auto serial = next_serial();
-    const auto name =
-        fmt::format("{}.M{}R{}.{}", serial / 1'000'000, serial % 1'000'000, message.id, hostname.substr(0, 100));
-    const TempFile draft(maildir / "tmp" / name);
-    auto hold = bodies.crash_watch().hold(message.id);
-    draft.write_lines(delivery_headers(message, recipient));
-    for (storage::MessageReader reader(bodies.folder(), message);;) {
-        const auto piece = bodies.read(reader);
-        if (!piece) return piece.error();
-        if (piece->empty()) break;
-        draft.write_lines(std::string(*piece));
+// A crash repeats every copy that a reader can already see, so none is published before all are written.
+class MaildirDelivery {
+public:
+    explicit MaildirDelivery(const BlockingDelivery& job) : job_(job) {}
+
+    queues::DeliveryResult run() {
+        for (const Recipient& recipient : job_.recipients) {
+            if (is_interrupted() || !result_.failure.empty() || !result_.damage.empty()) break;
+            if (const auto [at, is_new] = copies_.try_emplace(recipient.mailbox); is_new)
+                attempt(at->second, [&, &copy = at->second] { write(copy, recipient); });
+        }
+        for (auto& [mailbox, copy] : copies_)
+            if (copy.draft && !is_interrupted()) attempt(copy, [&, &written = copy] { publish(written); });
+        for (const Recipient& recipient : job_.recipients) {
+            const auto found = copies_.find(recipient.mailbox);
+            result_.verdicts.push_back(found != copies_.end() ? found->second.verdict : std::nullopt);
+        }
+        return std::move(result_);
     }
-    hold.reset();
-    draft.publish(maildir / "new" / name);
-    return maildir;
-}
+
+private:
+    struct Copy {
+        Path maildir;  // empty until the store's folder is known to exist
+        std::string name;
+        std::optional<Draft> draft;
+        std::optional<RecipientVerdict> verdict;
+
+        void decide(Status status) { verdict = {Outcome{std::move(status)}}; }
+    };
+
+    bool is_interrupted() { return result_.interrupted = job_.stopping; }
+
+    void attempt(Copy& copy, const auto& step) {
+        try {
+            step();
+        } catch (const storage::UnreadableBody& fault) {
+            if (fault.damaged) result_.damage = fault.what();
+            if (!fault.damaged) copy.decide({451, "4.3.0", fault.what()});
+            copy.draft.reset();
+        } catch (const std::system_error& failure) {
+            const bool is_of_store = copy.maildir.empty() || concerns_whole_store(failure.code());
+            if (is_of_store) result_.failure = failure.what();
+            if (!is_of_store) copy.decide({450, "4.2.0", failure.what()});
+            copy.draft.reset();
+        }
+    }
+
+    void write(Copy& copy, const Recipient& recipient) const {
+        const Message& message = job_.message;
+        make_folders(job_.transport.path);
+        if (recipient.mailbox.empty()) return copy.decide({451, "4.3.5", "no mailbox is configured for this address"});
+        copy.maildir = maildir_of(job_.transport.path, recipient.mailbox);
+        prepare(copy.maildir);
+        const auto serial = next_serial();
+        copy.name = fmt::format("{}.M{}R{}.{}", serial / 1'000'000, serial % 1'000'000, message.id,
+                                job_.settings.hostname.substr(0, 100));
+        Draft& draft = copy.draft.emplace(copy.maildir / "tmp" / copy.name);
+        auto hold = job_.bodies.crash_watch().hold(message.id);
+        job_.read(delivery_headers(message, recipient),
+                  [&](std::string_view piece) { draft.write_lines(std::string(piece)); });
+        hold.reset();
+        draft.close();
+    }
+
+    static void publish(Copy& copy) {
+        copy.draft->publish(copy.maildir / "new" / copy.name);
+        copy.decide({250, "2.0.0", "delivered to " + copy.maildir.string()});
+    }
+
+    const BlockingDelivery& job_;
+    std::map<std::string, Copy> copies_;  // by mailbox, since several addresses may lead to one catch-all
+    queues::DeliveryResult result_;
+};
 
 }  // namespace
 
@@ -118,9 +175,10 @@ queues::DeliveryResult deliver_to_drop_folder(const BlockingDelivery& job) {
     const auto name = fmt::format("{}-{}", job.message.id, next_serial());
     try {
         make_folders(folder);
-        const TempFile draft(folder / ('.' + name + ".tmp"));
+        Draft draft(folder / ('.' + name + ".tmp"));
         draft.share_with_group();
         job.read(job.envelope_headers(), [&](std::string_view piece) { draft.write(piece); });
+        draft.close();
         draft.publish(folder / (name + ".eml"));
         return job.all_with({{250, "2.0.0", fmt::format("written to {}.eml", (folder / name).string())}});
     } catch (const storage::UnreadableBody& fault) {
@@ -131,36 +189,7 @@ queues::DeliveryResult deliver_to_drop_folder(const BlockingDelivery& job) {
 }
 
 queues::DeliveryResult deliver_to_maildirs(const BlockingDelivery& job) {
-    const auto& recipients = job.recipients;
-    const Path& root = job.transport.path;
-    queues::DeliveryResult result;
-    result.verdicts.resize(recipients.size());
-    std::map<std::string, Outcome> done;  // several addresses may lead to one catch-all
-    for (std::size_t i = 0; i < recipients.size(); ++i) {
-        const Recipient& recipient = recipients[i];
-        result.interrupted = job.stopping;
-        if (result.interrupted) break;
-        Outcome& outcome = done[recipient.mailbox];
-        bool root_is_there = false;
-        try {
-            make_folders(root);
-            root_is_there = true;
-            if (recipient.mailbox.empty()) outcome = {{451, "4.3.5", "no mailbox is configured for this address"}};
-            if (outcome.status.code == 0) {
-                const auto written = write_copy(job.bodies, maildir_of(root, recipient.mailbox), job.settings.hostname,
-                                                job.message, recipient);
-                if (!written && written.error().damaged) result.damage = written.error().text;
-                outcome = {written ? Status{250, "2.0.0", "delivered to " + written->string()}
-                                   : Status{451, "4.3.0", written.error().text}};
-            }
-        } catch (const std::system_error& failure) {
-            if (!root_is_there || concerns_whole_store(failure.code())) result.failure = failure.what();
-            outcome = {{450, "4.2.0", failure.what()}};
-        }
-        if (!result.failure.empty() || !result.damage.empty()) break;
-        result.verdicts[i] = {outcome};
-    }
-    return result;
+    return MaildirDelivery(job).run();
 }
 
 }  // namespace waypost::delivery

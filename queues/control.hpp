@@ -41,6 +41,10 @@ struct MessageCounts {
     }
 };
 
+inline bool takes_several_commits(std::int64_t messages) {
+    return std::cmp_greater(messages, storage::LoadRequest{}.limit);
+}
+
 class CommandHandler {
 public:
     CommandHandler(const EngineContext& context, EntryCache& cache, Scheduler& scheduler, Transitions& transitions,

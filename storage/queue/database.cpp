@@ -95,10 +95,16 @@ void QueueDatabase::release(const ChangeSet::BodyUse& use) {
 void QueueDatabase::apply(const ChangeSet& changes) {
     if (changes.erase && !std::exchange(erasing_, true)) database_.execute("PRAGMA secure_delete = ON");
     for (const auto& body : changes.bodies) add(body);
-    for (const auto& solution : changes.saved) write_solution(database_, solution);
-    for (const auto& [id, part] : changes.dropped)
+    for (const auto& [id, part] : changes.dropped)  // first, so that a full page has room for the part that follows
         database_.run("DELETE FROM solution WHERE id = ? AND part = ?", id, part);
-    for (const auto& use : changes.released) release(use);
+    std::vector<std::int64_t> in_use;
+    for (const auto& solution : changes.saved) {
+        write_solution(database_, solution);
+        if (!changes.released.empty()) in_use.push_back(solution.message.body.key);
+    }
+    std::ranges::sort(in_use);
+    for (const auto& use : changes.released)
+        if (!std::ranges::binary_search(in_use, use.body)) release(use);
     for (const auto& copy : changes.copies) add(copy);
     for (const auto& copy : changes.forgotten_copies)
         database_.run("DELETE FROM copy WHERE (id, holder, confirmed) = (?, ?, ?)", copy.id, copy.holder,

@@ -103,8 +103,8 @@ void GroupCommit::run(const std::stop_token& stop) {
         if (idle && database_ && can_shrink_ && !stop.stop_requested()) compact();
         const bool bulk = std::ranges::any_of(batch.commits, is_bulk, &Commit::changes);
         if (idle || !write(batch)) continue;
-        if (bulk) checkpoint();
         read(batch);
+        if (bulk && database_) checkpoint();  // while the engine works on what was read
     }
     reaper_.stop();
     database_.reset();

@@ -64,10 +64,11 @@ private:
     }
 
     void fill(const MessagesById& wanted) {
+        static const auto sql = fmt::format("SELECT {} FROM solution WHERE id = ?", solution_columns);
         for (const auto& id : wanted.ids) {
             if (!has_room()) return;
-            auto rows = database_.query("SELECT id, part FROM solution WHERE id = ?");
-            for (const auto& key : keys(rows.bind(id), SIZE_MAX)) add(key);
+            auto rows = database_.query(sql);
+            for (rows.bind(id); rows.step();) add(rows);
             ++loaded_.ids_done;
         }
     }
@@ -128,8 +129,10 @@ private:
 
     void add(const SolutionKey& key) {
         static const auto sql = fmt::format("SELECT {} FROM solution WHERE id = ? AND part = ?", solution_columns);
-        auto row = database_.query(sql);
-        if (!row.bind(key.id, key.part).step()) return;
+        if (auto row = database_.query(sql); row.bind(key.id, key.part).step()) add(row);
+    }
+
+    void add(SqlQuery& row) {
         StoredSolution& found = loaded_.found.emplace_back(read_solution(row));
         bytes_ += found.solution.message.added_headers.size() + (found.solution.recipients.size() * sizeof(Recipient));
         if (!request_.with_bodies) return;

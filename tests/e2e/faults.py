@@ -6,7 +6,7 @@ import signal
 import unittest
 
 from rig import connector, eventually
-from rig.faults import ANY_CALL, LARGE, LOCAL, READ, REMOTE, SYNC, WRITE, FaultCheck
+from rig.faults import ANY_CALL, HANG, LARGE, LOCAL, READ, REMOTE, SYNC, WRITE, FaultCheck
 
 NO_DISK_CHECK = "[back_pressure]\nfree_disk = 0"  # or mail would be refused long before the disk is full
 
@@ -80,6 +80,18 @@ class FailingDisk(FaultCheck):
         self.status_says("Input/output error")
         self.end_fault()
         self.expect_recovery()
+
+    def test_a_kill_while_the_last_maildir_is_written_repeats_no_copy(self):
+        self.start()
+        self.fail_calls(SYNC, "mail/*/tmp/*", first=2, error=HANG)
+        self.send(LOCAL, "ann@example.com")
+        eventually(lambda: self.plan.failed, "the second copy is being synced")
+        self.server.kill()
+        self.server.wait()
+        self.end_fault()
+        self.serve()
+        self.drained()
+        self.assertEqual(sorted(path.parts[-3] for path in self.folder.glob("mail/*/*/new/*")), ["ann", "cy"])
 
     def test_unreadable_tracking_is_not_thrown_away(self):
         self.start()

@@ -62,6 +62,14 @@ class Totals(Check):
         self.assertEqual((row["client"], row["without_tls_count"]), ("'=nas", "2"))
         self.assertIn("such as 2026-11-05", self.run_cli("report", "--since", "05.11.2026").stderr)
 
+    def test_a_period_whose_first_totals_are_gone_is_refused(self):
+        self.assertEqual(self.counts("day", "--since", "2001-01"), [(str(TODAY), 3, 7, 1, 2, 5)])
+        self.stop()
+        oldest = LAST_MONTH.replace(day=1, year=LAST_MONTH.year - 1)
+        add_past_mail(self, "old", oldest, 7)
+        self.assertIn(f"the first day is {oldest}", self.run_cli("report", "--since", "2001-01").stderr)
+        self.assertEqual(self.counts("client", "--since", oldest)[0][:2], ("old", 7))
+
     def test_the_devices_to_look_at_and_the_monthly_mail(self):
         self.send()
         self.cli("client", "add", "named later", "127.0.0.1")
