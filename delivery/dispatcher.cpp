@@ -22,6 +22,24 @@ struct DeliveryRequest {
     Task prepare;
 };
 
+using Digests = std::vector<storage::LastDeliveries::Digest>;
+
+// The other recipients get no verdict, and so are tried next.
+std::optional<queues::DeliveryResult> result_before_crash(const storage::LastDeliveries& last, const Digests& digests) {
+    const auto is_delivered = std::bind_front(&storage::LastDeliveries::was_before_start, &last);
+    if (std::ranges::none_of(digests, is_delivered)) return std::nullopt;
+    const RecipientVerdict taken{Outcome{{250, "2.0.0", "taken just before the server crashed, and not sent again"}}};
+    queues::DeliveryResult result{.interrupted = true};
+    for (const auto& digest : digests)
+        result.verdicts.push_back(is_delivered(digest) ? std::optional(taken) : std::nullopt);
+    return result;
+}
+
+void remember(storage::LastDeliveries& last, const Digests& digests, const queues::DeliveryResult& result) {
+    for (std::size_t i = 0; i < digests.size(); ++i)
+        if (const auto& verdict = result.verdicts.at(i); verdict && verdict->outcome.status.ok()) last.add(digests[i]);
+}
+
 Async<> deliver_with(ThreadPool& files, std::shared_ptr<SmtpClient> client, NextHop hop, DeliveryRequest request,
                      Task on_connected, std::function<void(queues::DeliveryResult)> done) {
     client->set_next_hop(std::move(hop));
@@ -73,14 +91,20 @@ void Dispatcher::resolve_mx(const NextHop& hop, std::function<void(std::vector<s
 }
 
 void Dispatcher::deliver(const NextHop& hop, const Solution& solution, Delivery delivery) {
+    // A peer detects a repeated transfer itself, and one that has lost a shadow copy must get it again.
+    auto digests =
+        hop.transport->is_peer() ? Digests() : storage::LastDeliveries::digests_of(solution, hop.transport->name);
+    if (auto result = result_before_crash(last_deliveries_, digests))
+        return to_engine_(std::bind_front(std::move(delivery.done), std::move(*result)));
     DeliveryRequest request{solution.message, solution.recipients, std::move(delivery.prepare)};
     if (!hop.transport->speaks_smtp()) {
         blocking_.insert(solution.key());
         ThreadPool& pool = hop.transport->is_on_disk() ? maildir_writers_ : slow_deliveries_;
         return pool.post([this, hop, settings = settings_, key = solution.key(), taken = std::move(request),
-                          done = std::move(delivery.done)] {
+                          done = std::move(delivery.done), own = std::move(digests)] {
             auto result = run({bodies_, *settings, *hop.transport, taken.message, taken.recipients, stopping_,
                                interrupt_.get_token()});
+            remember(last_deliveries_, own, result);
             to_engine_([this, done, key, outcome = std::move(result)] {
                 blocking_.erase(key);
                 done(outcome);
@@ -90,7 +114,9 @@ void Dispatcher::deliver(const NextHop& hop, const Solution& solution, Delivery 
     const auto client = client_for(hop);
     busy_.emplace(client, solution.key());
     auto on_connected = [this, notify = std::move(delivery.on_connected)] { to_engine_(notify); };
-    auto on_result = [this, client, hop, done = std::move(delivery.done)](queues::DeliveryResult result) {
+    auto on_result = [this, client, hop, done = std::move(delivery.done),
+                      own = std::move(digests)](queues::DeliveryResult result) {
+        remember(last_deliveries_, own, result);
         to_engine_([this, client, hop, done, outcome = std::move(result)]() mutable {
             release(client, hop);
             done(std::move(outcome));

@@ -6,6 +6,7 @@
 #include "lib/smtp/protocol_trace.hpp"
 #include "queues/workers.hpp"
 #include "storage/queue/body_files.hpp"
+#include "storage/queue/last_deliveries.hpp"
 
 namespace waypost::net {
 class NetworkThreads;
@@ -43,6 +44,8 @@ public:
     // Returns whether any delivery is too far along for stop(). `force` interrupts those too, keeping their verdicts.
     bool wind_down(bool force);
 
+    void all_is_committed() const { last_deliveries_.clear(); }  // at the end of a clean stop
+
 private:
     struct Idle {
         std::shared_ptr<SmtpClient> client;
@@ -58,6 +61,7 @@ private:
     std::function<void(Task)> to_engine_;
     std::shared_ptr<const Settings> settings_;
     ToFolders to_folders_;
+    storage::LastDeliveries last_deliveries_{bodies_.folder().last_deliveries()};
     std::unique_ptr<GraphMailboxes> graph_mailboxes_;
     std::atomic<bool> stopping_ = false;
     std::unique_ptr<SmtpClientState> client_state_;

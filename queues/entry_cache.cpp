@@ -66,7 +66,7 @@ void EntryCache::evict_unused_queues() {
 
 void EntryCache::accept(Solution solution, storage::AcceptRecords receipts,
                         std::function<void(CacheEntry*, const std::string&)> done) {
-    send_batch();  // a crash would repeat the deliveries in it
+    send_batch();  // a power cut would repeat the deliveries in it
     const bool follows_closely = being_accepted_++ > 0 || abs(context_.now() - last_accepted_) <= 1ms;
     accepted_in_a_row_ = follows_closely ? accepted_in_a_row_ + 1 : 0;
     store_.accept(std::move(solution), std::move(receipts),
@@ -181,8 +181,8 @@ storage::ChangeSet& EntryCache::open_batch() {
     return changes_;
 }
 
-// A crash repeats each delivery that is not committed, so changes go at once. But in a steady stream of new mail their
-// sync would hold up the next message, whose commit they can just as well join.
+// A power cut repeats each delivery that is not committed, so changes go at once. But in a steady stream of new mail
+// their sync would hold up the next message, whose commit they can just as well join.
 Time EntryCache::flush_time() const {
     const Time now = context_.now();
     const auto after = [&](Time start, Duration delay) {

@@ -421,6 +421,7 @@ private:
         while (driver_.call(is_busy) && Steady::now() < deadline) std::this_thread::sleep_for(10ms);
         driver_.stop();
         network_.stop();
+        dispatcher_.all_is_committed();
         tracker_.stop();
         outbox_.stop();
         clients();

@@ -16,6 +16,7 @@ struct DataFolder {
     Path bodies() const { return root / "bodies"; }
     Path reserve() const { return root / "reserve"; }
     Path slots() const { return root / "slots"; }
+    Path last_deliveries() const { return root / "delivered"; }
     Path tracking() const { return root / "tracking"; }
     Path audit() const { return root / "audit"; }
     Path callouts() const { return root / "callouts.db"; }

@@ -93,6 +93,26 @@ class FailingDisk(FaultCheck):
         self.drained()
         self.assertEqual(sorted(path.parts[-3] for path in self.folder.glob("mail/*/*/new/*")), ["ann", "cy"])
 
+    def test_a_kill_before_the_commit_of_deliveries_repeats_none_but_a_replay_does(self):
+        self.start('[undo]\nkeep_delivered = "1h"')
+
+        def hang_after_the_first(step, *_):
+            if step == "." and not self.next_hop.mail:
+                self.fail_calls(WRITE, "data/queue.db-wal", error=HANG)
+
+        self.next_hop.script = hang_after_the_first
+        given = self.offer(REMOTE)
+        eventually(lambda: self.plan.failed and (self.folder / "data/delivered").stat().st_size, "the commit hangs")
+        self.server.kill()
+        self.server.wait()
+        self.end_fault()
+        self.serve()
+        self.drained()
+        self.assertEqual(len(self.next_hop.mail), 1)
+        self.assertIn("just before the server crashed", self.cli("why", given)[0]["explanation"])
+        self.cli("message", "replay", given)
+        eventually(lambda: len(self.next_hop.mail) == 2, "the replay")
+
     def test_unreadable_tracking_is_not_thrown_away(self):
         self.start()
         given = self.offer(REMOTE)
