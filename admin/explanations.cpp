@@ -249,10 +249,14 @@ Explanation explain_queued(const ApiCall& call, QueueOverview& overview, const R
     if (queue.suspension || (text_of(message, "status") != "retry" && queue.cause != Cause::backlog))
         return explain_queue(call, queue);
     const auto refusal = overview.account_refusal(queue.id);
+    const auto hop = call.settings().categorizer.table.hop_of(queue.id);
+    const auto* otherwise = hop && hop->transport->type == DeliveryType::maildir
+                                ? "This will not pass by itself. Repair what it names."
+                                : "This often passes by itself.";
     return {fmt::format("It was deferred for {}: {} {}", first_recipient(message), error, waits),
             !refusal.empty() ? explain_account_refusal(call, queue.id, refusal).advice
                              : fmt::format("{} `waypost message retry {}` tries at once.",
-                                           advice_on(call, queue.id, error, "This often passes by itself."), id)};
+                                           advice_on(call, queue.id, error, otherwise), id)};
 }
 
 }  // namespace waypost::admin

@@ -398,6 +398,42 @@ std::map<std::string, std::string> add_other_servers(const ApiCall& call, std::v
     return silent;
 }
 
+// When the server last started after a crash, if that is within the time that tracking covers.
+std::optional<Time> recent_crash(const ApiCall& call) {
+    std::error_code missing;
+    const auto written = last_write_time(call.config().folder.last_crash(), missing);
+    if (missing) return std::nullopt;
+    const auto time = floor<Duration>(std::chrono::file_clock::to_sys(written));
+    return time > call.now() - call.config().tracking.keep ? std::optional(time) : std::nullopt;
+}
+
+std::string nothing_found(const ApiCall& call, const SearchText& wanted,
+                          const std::map<std::string, std::string>& silent) {
+    const auto& tracking = call.config().tracking;
+    const auto crash = recent_crash(call);
+    auto text = fmt::format("{} of '{}': no such mail is queued, and ", nothing_known, wanted.text);
+    if (!tracking.enabled) {
+        text += "tracking is off, so mail that has left or was refused cannot be found.";
+    } else if (crash) {
+        text += fmt::format(
+            "tracking has none from the last {}. It can lack the second before a crash, and the server started after "
+            "one {}. For mail of that moment, search the log.",
+            rough_duration(tracking.keep), ago(call, *crash));
+    } else {
+        text += fmt::format("none was received or refused in the last {}.", rough_duration(tracking.keep));
+    }
+    for (const auto& [server, error] : silent)
+        text += fmt::format(" {} could not be asked: {}.", server, printable(error));
+    if (tracking.enabled && silent.empty())
+        text += fmt::format(
+            " If it was sent{}, it has not reached {}, or its client was refused before it said so much: ask for the "
+            "sender or the client.",
+            crash ? " at another time" : "",
+            call.config().organization.topology.is_alone() || call.find("server") ? "this server" : "the organisation");
+    return text +
+           " Give an id, a Message-ID, addresses, @DOMAIN, a client's name or IP address, or words of the subject.";
+}
+
 // A finding about the search itself.
 Row remark(const std::string& server, const std::string& explanation, std::string_view advice) {
     Row row{{"id", nullptr},
@@ -444,23 +480,7 @@ void why(ApiCall& call) {
         for (auto& finding : findings) finding.emplace("server", topology.server);
     const auto silent = wanted.id.empty() || findings.empty() ? add_other_servers(call, findings)
                                                               : std::map<std::string, std::string>();
-    if (findings.empty()) {
-        const auto where = topology.is_alone() || call.find("server") ? "this server" : "the organisation";
-        auto text = fmt::format("{} of '{}': no such mail is queued, and ", nothing_known, wanted.text);
-        text += !tracking.enabled
-                    ? "tracking is off, so mail that has left or was refused cannot be found."
-                    : fmt::format("none was received or refused in the last {}.", rough_duration(tracking.keep));
-        for (const auto& [server, error] : silent)
-            text += fmt::format(" {} could not be asked: {}.", server, printable(error));
-        if (tracking.enabled && silent.empty())
-            text += fmt::format(
-                " If it was sent, it has not reached {}, or its client was refused before it said so much: "
-                "ask for the sender or the client.",
-                where);
-        throw ApiError(404, text +
-                                " Give an id, a Message-ID, addresses, @DOMAIN, a client's name or IP address, or "
-                                "words of the subject.");
-    }
+    if (findings.empty()) throw ApiError(404, nothing_found(call, wanted, silent));
     if (!tracking.enabled && wanted.id.empty())
         findings.front()["steps"].as_array().emplace_back("tracking is off, so other mail that has left is not shown");
     for (auto& finding : findings) {

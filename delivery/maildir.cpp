@@ -23,6 +23,20 @@ void prepare(const Path& maildir) {
     for (const auto* folder : {"new", "cur", "tmp"}) make_folders(maildir / folder);
 }
 
+std::string start_of_name(std::int64_t serial) {
+    return fmt::format("{}.M{:06}", serial / 1'000'000, serial % 1'000'000);
+}
+
+// A crash leaves drafts behind, and their message is then delivered again. Call it before a new draft is named.
+void remove_drafts_of_earlier_runs(const Path& tmp, const Message& message) {
+    static const auto first = next_serial();
+    if (message.received.time_since_epoch() > std::chrono::microseconds(first)) return;
+    for (const auto& entry : std::filesystem::directory_iterator(tmp))
+        if (const auto name = entry.path().filename().string();
+            name < start_of_name(first) && name.find('R' + message.id + '.') != std::string::npos)
+            ::unlink(entry.path().c_str());
+}
+
 bool concerns_whole_store(std::error_code error) {
     return error == std::errc::no_space_on_device || error == std::errc::read_only_file_system ||
            error == std::errc::io_error || error == std::errc::too_many_files_open ||
@@ -143,9 +157,9 @@ private:
         if (recipient.mailbox.empty()) return copy.decide({451, "4.3.5", "no mailbox is configured for this address"});
         copy.maildir = maildir_of(job_.transport.path, recipient.mailbox);
         prepare(copy.maildir);
-        const auto serial = next_serial();
-        copy.name = fmt::format("{}.M{}R{}.{}", serial / 1'000'000, serial % 1'000'000, message.id,
-                                job_.settings.hostname.substr(0, 100));
+        remove_drafts_of_earlier_runs(copy.maildir / "tmp", message);
+        copy.name =
+            fmt::format("{}R{}.{}", start_of_name(next_serial()), message.id, job_.settings.hostname.substr(0, 100));
         Draft& draft = copy.draft.emplace(copy.maildir / "tmp" / copy.name);
         auto hold = job_.bodies.crash_watch().hold(message.id);
         job_.read(delivery_headers(message, recipient),

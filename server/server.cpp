@@ -1,5 +1,6 @@
 #include "server/server.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -34,6 +35,17 @@ constexpr Duration housekeeping_interval = 250ms, idle_connection = 2s, slow_com
                    release_interval = 5s;
 constexpr Duration wait_for_sessions = 3s, wait_for_deliveries = 9s;  // from SIGTERM; the limit is 10 s
 
+// A clean stop removes the admin socket.
+void note_crash(const storage::DataFolder& folder) {
+    if (std::error_code unknown; !exists(folder.admin_socket(), unknown)) return;
+    log::warning(log::server, "the last run did not stop cleanly, so deliveries that were under way may be repeated");
+    try {
+        const File mark(folder.last_crash(), O_WRONLY | O_CREAT | O_TRUNC);
+    } catch (const std::system_error& failure) {
+        log::warning(log::server, "{}", failure.what());
+    }
+}
+
 class Server final : public admin::ServerControl {
 public:
     explicit Server(Config first)
@@ -46,6 +58,7 @@ public:
           tracker_(folder_.tracking(), config()->tracking),
           api_(*this) {
         crash_watch_.start_autosave();
+        note_crash(folder_);
         open_for_sendmail(*config());
         clients_.enable(config()->tracking.enabled);
         start_blocks();

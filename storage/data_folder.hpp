@@ -17,6 +17,7 @@ struct DataFolder {
     Path reserve() const { return root / "reserve"; }
     Path slots() const { return root / "slots"; }
     Path last_deliveries() const { return root / "delivered"; }
+    Path last_crash() const { return root / "crashed"; }  // empty; written by the start that follows one
     Path tracking() const { return root / "tracking"; }
     Path audit() const { return root / "audit"; }
     Path callouts() const { return root / "callouts.db"; }

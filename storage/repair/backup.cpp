@@ -59,6 +59,7 @@ void back_up(const DataFolder& folder, const DataFolder& copy) {
     for (const auto& path : {folder.callouts(), folder.clients(), folder.outbox(), folder.idempotency_keys(),
                              folder.imported_mail(), folder.srs_senders(), folder.totals()})
         copy_if_intact(path, copy.root / path.filename());
+    replace_file(copy.last_deliveries(), "");  // a restore resends that mail, even over the folder of a crashed server
     replace_file(copy.entries(), EntryFile(folder).read()->text());
     for (const auto& path : files_in(folder.sts_policies(), ".txt"))
         copy_if_exists(path, copy.sts_policies() / path.filename());

@@ -9,7 +9,7 @@ namespace {
 // The open segment has no index of names, so this bounds the time needed to search it.
 constexpr std::int64_t events_per_segment = 100'000;
 constexpr std::size_t max_pending = 200'000;  // events plus their recipients
-constexpr Duration batch_interval = 200ms;
+constexpr Duration batch_interval = 200ms, burst = 20 * batch_interval;
 
 }  // namespace
 
@@ -42,7 +42,7 @@ void Tracker::reconfigure(const TrackingSettings& settings) {
 }
 
 void Tracker::add(Event event) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (!settings_.enabled) return;
     if (pending_ > max_pending) {
         ++dropped_;
@@ -51,6 +51,9 @@ void Tracker::add(Event event) {
     if (!settings_.subjects) event.subject.clear();
     pending_ += 1 + event.recipients.size();
     events_.push_back(std::move(event));
+    if (events_.size() > 1) return;
+    lock.unlock();
+    requested_.notify_one();
 }
 
 std::int64_t Tracker::run_on_writer(std::function<std::int64_t()> work) {
@@ -87,9 +90,13 @@ std::string Tracker::trouble() const {
 
 void Tracker::run(const std::stop_token& stop) {
     name_this_thread("tracking");
+    Steady::time_point next_write;
     for (bool last_round = false; !last_round;) {
+        // A crash loses what is not written, so events wait for a batch only after a burst of writes.
+        const bool at_once = next_write <= Steady::now();
         std::unique_lock lock(mutex_);
-        requested_.wait_for(lock, stop, batch_interval, [&] { return !requests_.empty(); });
+        requested_.wait_for(lock, stop, batch_interval,
+                            [&] { return !requests_.empty() || (at_once && !events_.empty()); });
         last_round = stop.stop_requested();
         const auto events = std::exchange(events_, {});
         auto requests = std::exchange(requests_, {});
@@ -98,6 +105,8 @@ void Tracker::run(const std::stop_token& stop) {
         pending_ = 0;
         lock.unlock();
 
+        if (!events.empty() && requests.empty())
+            next_write = std::max(next_write, Steady::now() - burst) + batch_interval;
         std::string trouble = dropped > 0 ? "it cannot keep up" : "";
         try {
             if (!events.empty()) write(events, settings);

@@ -32,6 +32,17 @@ class Backups(Backlog):
         self.assertIn("queue suspend", [entry["action"] for entry in self.cli("audit")])
         self.assertEqual(self.release(), set(self.sent))
 
+    def test_a_backup_that_is_copied_over_a_crashed_folder_resends_its_mail(self):
+        self.fill(3)
+        self.cli("storage", "backup", self.folder / "copy")
+        self.release()
+        self.stop(signal.SIGKILL)
+        for log in self.data.glob("queue.db-*"):
+            log.unlink()
+        shutil.copytree(self.folder / "copy", self.data, dirs_exist_ok=True)
+        self.serve()
+        self.assertEqual(self.release(), set(self.sent))
+
     def test_backups_and_checks_are_sound_while_large_mail_comes_and_goes(self):
         self.relay()
         with Load(self.port, 4) as load:

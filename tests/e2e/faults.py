@@ -81,6 +81,15 @@ class FailingDisk(FaultCheck):
         self.end_fault()
         self.expect_recovery()
 
+    def test_a_broken_maildir_waits_alone_and_is_not_said_to_pass(self):
+        self.start()
+        (self.folder / "mail/example.com").mkdir(parents=True, exist_ok=True)
+        (self.folder / "mail/example.com/cy").touch()
+        given = self.send(LOCAL, "ann@example.com")
+        self.tracked(given, "DEFER")
+        self.assertEqual(len(self.inbox()), 1)
+        eventually(lambda: "will not pass by itself" in self.cli("why", given)[0]["advice"], "why says so")
+
     def test_a_kill_while_the_last_maildir_is_written_repeats_no_copy(self):
         self.start()
         self.fail_calls(SYNC, "mail/*/tmp/*", first=2, error=HANG)
@@ -92,6 +101,7 @@ class FailingDisk(FaultCheck):
         self.serve()
         self.drained()
         self.assertEqual(sorted(path.parts[-3] for path in self.folder.glob("mail/*/*/new/*")), ["ann", "cy"])
+        self.assertEqual(list(self.folder.glob("mail/*/*/tmp/*")), [])
 
     def test_a_kill_before_the_commit_of_deliveries_repeats_none_but_a_replay_does(self):
         self.start('[undo]\nkeep_delivered = "1h"')

@@ -17,6 +17,16 @@ class Events(Check):
         self.assertLessEqual({"RECEIVE", "EXPAND", "RESOLVE", "DELIVER", "FAIL", "DSN"}, events)
         self.assertEqual({w["cause"] for w in self.cli("why", "team@example.com")}, {"delivered", "failed"})
 
+    def test_after_a_crash_why_does_not_deny_mail_that_tracking_lacks(self):
+        self.relay()
+        self.stop()
+        self.serve()
+        self.assertIn("none was received", self.run_cli("why", "bob@example.org").stderr)
+        self.assertNotIn("did not stop cleanly", self.log())
+        self.crash_and_recover()
+        self.assertIn("the second before a crash", self.run_cli("why", "bob@example.org").stderr)
+        eventually(lambda: "did not stop cleanly" in self.log(), "the crash is logged")
+
     def test_subjects_can_be_left_out(self):
         self.serve("[tracking]\nsubjects = false")
         self.tracked(self.send(SENDER, message=letter("a diagnosis")), "DELIVER")
