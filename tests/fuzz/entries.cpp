@@ -5,6 +5,7 @@
 #include "lib/base/csv.hpp"
 #include "lib/base/ip.hpp"
 #include "tests/fuzz/inputs.hpp"
+#include "tests/fuzz/rules.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace waypost::fuzz {
