@@ -126,13 +126,13 @@ shadow = {{enabled = true, on_failure = "refuse"}}
         yield first
 
 
-def command(binary, folder, *words):
+def command(binary, folder, *words, may_warn=False):
     """Gives the answer, and the seconds that it took."""
     began = time.monotonic()
     done = subprocess.run([binary, "--config", folder / "waypost.toml", "--json", *map(str, words)],
                           capture_output=True, check=False)
     seconds = time.monotonic() - began
-    if done.stderr:
+    if done.stderr and (done.returncode or not may_warn):
         sys.exit(f"{words}: {done.stderr.decode()}")
     return json.loads(done.stdout), seconds
 
