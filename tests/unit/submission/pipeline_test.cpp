@@ -164,9 +164,8 @@ TEST_CASE("a body that cannot be finished is refused") {
                        std::make_shared<storage::BodyWriter>(rig.folder)};
     mail.body->append(std::string(2 * storage::largest_small_body, 'x'));
     remove(rig.folder.bodies());
-    asio::io_context context;
-    auto result = net::start(context, rig.pipeline.submit(mail));
-    context.run();
+    auto result = net::start(rig.context, rig.pipeline.submit(mail));
+    rig.context.run();
     const auto outcome = result.get();
     REQUIRE_FALSE(outcome);
     CHECK(outcome.error().status.code == 452);
