@@ -85,7 +85,7 @@ public:
         file_.write(text);
     }
 
-    void close() { std::exchange(file_, {}).sync(); }
+    void sync_and_close() { std::exchange(file_, {}).sync(); }
 
     void publish(const Path& path) const {
         static UnsyncedCopies unsynced;
@@ -165,7 +165,7 @@ private:
         job_.read(delivery_headers(message, recipient),
                   [&](std::string_view piece) { draft.write_lines(std::string(piece)); });
         hold.reset();
-        draft.close();
+        draft.sync_and_close();
     }
 
     static void publish(Copy& copy) {
@@ -192,7 +192,7 @@ queues::DeliveryResult deliver_to_drop_folder(const BlockingDelivery& job) {
         Draft draft(folder / ('.' + name + ".tmp"));
         draft.share_with_group();
         job.read(job.envelope_headers(), [&](std::string_view piece) { draft.write(piece); });
-        draft.close();
+        draft.sync_and_close();
         draft.publish(folder / (name + ".eml"));
         return job.all_with({{250, "2.0.0", fmt::format("written to {}.eml", (folder / name).string())}});
     } catch (const storage::UnreadableBody& fault) {

@@ -153,7 +153,7 @@ Queue* Scheduler::next_ready_queue() {
 bool Scheduler::may_start(Queue& queue) {
     queue.scheduled = false;
     if (queue.active_queue.empty() || queue.active.size() >= capacity(queue) || waits_for_quota(queue)) return false;
-    if (!queue.hop || queue.hop->domain.empty()) return true;
+    if (!is_by_mx(queue)) return true;
     if (abs(context_.now() - queue.resolved_at) > site_ttl) resolve_mx(queue);
     if (!queue.site) return false;
     if (has_room(queue.site, *queue.hop)) return true;

@@ -54,7 +54,7 @@ void LastDeliveries::clear() const {
 }
 
 void LastDeliveries::run(const std::stop_token& stop) {
-    // Beyond a burst, wake-ups are spaced: one for each delivery would cost a busy server a tenth of its rate.
+    // Beyond a burst, wake-ups are spaced: one for each delivery would slow a busy server.
     constexpr auto spacing = 1ms, burst = 50ms;
     name_this_thread("delivered");
     std::vector<Digest> digests;
