@@ -69,11 +69,7 @@ class Browser:
 
     def sign_in(self, token, place=""):
         self.open(place)
-        try:
-            self.see("Sign in")
-        except AssertionError as failure:  # Chromium can drop a request when another test changes a network interface
-            print(f"reloading: {failure}", flush=True)
-            self.call("POST", "/refresh")
+        self.see("Sign in")
         self.type("input[type=password]", token)
         self.press(ENTER)
         self.see("Sign out")

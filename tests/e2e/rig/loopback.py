@@ -7,7 +7,8 @@ import threading
 import unittest
 
 # Below the ephemeral range, so that no outgoing connection takes a port between its choice and its use.
-BLOCKS = [range(first, first + 400) for first in range(10000, 32400, 400)]
+# Above 10080, the highest port that browsers refuse (Fetch standard, "Port blocking").
+BLOCKS = [range(first, first + 400) for first in range(10100, 32300, 400)]
 
 _ports, _claims, _lock = collections.deque(), [], threading.Lock()
 os.register_at_fork(after_in_child=_ports.clear)
