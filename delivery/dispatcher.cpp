@@ -9,11 +9,15 @@
 #include "delivery/seven_bit.hpp"
 #include "delivery/signing.hpp"
 #include "delivery/smtp_client.hpp"
+#include "lib/net/descriptors.hpp"
 
 namespace waypost::delivery {
 namespace {
 
-constexpr std::size_t max_idle = 1000;
+// Idle connections get what the busy ones leave of this. They must not take the descriptors that clients need.
+std::size_t max_connections() {
+    return std::min<std::size_t>(4000, net::descriptors_for_clients() / 2);
+}
 
 // A copy, because the engine may change its solution during the delivery.
 struct DeliveryRequest {
@@ -77,7 +81,8 @@ Dispatcher::Dispatcher(std::shared_ptr<const Settings> settings, net::NetworkThr
       settings_(std::move(settings)),
       to_folders_(std::move(to_folders)),
       graph_mailboxes_(std::make_unique<GraphMailboxes>()),
-      client_state_(std::make_unique<SmtpClientState>(bodies, protocol_trace, stopping_)) {}
+      client_state_(std::make_unique<SmtpClientState>(bodies, protocol_trace, stopping_)),
+      idle_(close_client) {}
 
 Dispatcher::~Dispatcher() = default;
 
@@ -145,34 +150,25 @@ std::set<SolutionKey> Dispatcher::awaiting_reply() const {
     return keys;
 }
 
-// Prefers the most recently used client, so that the others time out when traffic is light.
 std::shared_ptr<SmtpClient> Dispatcher::client_for(const NextHop& hop) {
-    for (auto& idle = idle_[hop.site()]; !idle.empty();) {
-        auto client = std::move(idle.back().client);
-        idle.pop_back();
-        --idle_count_;
-        if (client->can_be_reused(hop)) return client;
-        close_client(std::move(client));
+    while (auto client = idle_.take(hop.site())) {
+        if ((*client)->can_be_reused(hop)) return std::move(*client);
+        close_client(std::move(*client));
     }
+    const auto most = max_connections();
+    idle_.keep_at_most(most - std::min(busy_.size() + 1, most));
     return std::make_shared<SmtpClient>(*client_state_, network_.next(), settings_, hop);
 }
 
 void Dispatcher::release(const std::shared_ptr<SmtpClient>& client, const NextHop& hop) {
     busy_.erase(client);
     client->final_dot_sent = false;
-    if (!client->can_be_reused(hop) || idle_count_ == max_idle) return close_client(client);
-    idle_[hop.site()].push_back({client, Steady::now()});
-    ++idle_count_;
+    if (!client->can_be_reused(hop)) return close_client(client);
+    idle_.put(hop.site(), client, Steady::now());
 }
 
 void Dispatcher::close_idle(Duration idle_for) {
-    const auto cutoff = Steady::now() - idle_for;
-    for (auto& [queue, idle] : idle_) {
-        for (auto& each : idle)
-            if (each.since <= cutoff) close_client(std::move(each.client));
-        idle_count_ -= std::erase_if(idle, [](const Idle& each) { return !each.client; });
-    }
-    std::erase_if(idle_, [](const auto& entry) { return entry.second.empty(); });
+    idle_.close_idle_since(Steady::now() - idle_for);
 }
 
 void Dispatcher::clean_up_mailboxes() {

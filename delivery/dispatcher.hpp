@@ -2,6 +2,7 @@
 // without SMTP go to thread pools. The dispatcher runs on the engine's thread.
 #pragma once
 
+#include "delivery/connection_cache.hpp"
 #include "delivery/settings.hpp"
 #include "lib/smtp/protocol_trace.hpp"
 #include "queues/workers.hpp"
@@ -47,11 +48,6 @@ public:
     void all_is_committed() const { last_deliveries_.clear(); }  // at the end of a clean stop
 
 private:
-    struct Idle {
-        std::shared_ptr<SmtpClient> client;
-        Steady::time_point since;
-    };
-
     queues::DeliveryResult run(const BlockingDelivery& job);
     std::shared_ptr<SmtpClient> client_for(const NextHop& hop);
     void release(const std::shared_ptr<SmtpClient>& client, const NextHop& hop);
@@ -68,10 +64,9 @@ private:
     std::stop_source interrupt_, cleanups_;
     ThreadPool slow_deliveries_{"delivery", 256};  // each queue is limited by its `max_connections`
     ThreadPool maildir_writers_{"maildir", 8};     // separate, so that a slow mail store does not hold up acceptance
-    std::map<std::string, std::vector<Idle>> idle_;
+    ConnectionCache<std::shared_ptr<SmtpClient>> idle_;
     std::map<std::shared_ptr<SmtpClient>, SolutionKey> busy_;
     std::set<SolutionKey> blocking_;
-    std::size_t idle_count_ = 0;
 };
 
 }  // namespace waypost::delivery

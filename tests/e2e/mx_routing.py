@@ -34,6 +34,17 @@ class MailHosts(Check):
         self.send()
         self.assertEqual(hop.wait()[0].recipients, ["bob@example.org"])
 
+    def test_idle_connections_leave_descriptors_for_clients(self):
+        hop, domains = self.hop(), [f"d{number}.example" for number in range(200)]
+        self.dns.zone.update({domain: {"A": ["127.0.0.1"]} for domain in domains})
+        self.launcher = ["prlimit", "--nofile=200"]
+        self.serve(connector("internet", port=hop.port), NO_RETRY)
+        for number, domain in enumerate(domains, 1):
+            self.send("bob@" + domain)
+            if number % 10 == 0:
+                hop.wait(number)
+        self.assertEqual(len(hop.mail), len(domains))
+
     def test_a_dns_failure_for_the_mail_host_never_bounces(self):
         hop = self.hop(host="127.0.0.3")
         self.dns.zone.update({"example.org": {"MX": [(10, "host.example")]}, "host.example": "SERVFAIL"})
