@@ -39,11 +39,11 @@ std::int64_t remaining_files(const config::Config& config) {
 
 void retry_all(ApiCall& call) {
     const QueueOverview overview(call);
-    for (const auto* queue : overview.listed()) {
-        if (queue->suspension || queue->totals.count == 0 || !(is_next_hop(queue->id) || queue->id == submission_queue))
-            continue;
-        value_or_throw(call.server().command_queue(queue->id, {queues::Verb::retry, call.user()}), 500);
-    }
+    std::vector<std::string> ids;
+    for (const auto* queue : overview.listed())
+        if (!queue->suspension && queue->totals.count > 0 && (is_next_hop(queue->id) || queue->id == submission_queue))
+            ids.push_back(queue->id);
+    value_or_throw(call.server().command_queues(ids, {queues::Verb::retry, call.user()}), 500);
 }
 
 struct CopiesLeft {

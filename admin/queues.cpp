@@ -85,12 +85,10 @@ void command_queues(ApiCall& call, queues::Verb verb) {
                                           .reason = printable(call.find("reason").value_or(""), 1_KB),
                                           .dry_run = call.flag("dry_run"),
                                           .undo = call.flag("undo")};
-    std::size_t messages = 0;
-    for (const auto& id : ids) {
-        if (verb == queues::Verb::resubmit && queues::takes_several_commits(overview.queue(id).totals.count))
-            call.audit_start();
-        messages += value_or_throw(server.command_queue(id, command), 409);
-    }
+    std::int64_t queued = 0;
+    for (const auto& id : ids) queued += overview.queue(id).totals.count;
+    if (verb == queues::Verb::resubmit && queues::takes_several_commits(queued)) call.audit_start();
+    const auto messages = value_or_throw(server.command_queues(ids, command), 409);
     call.outcome = fmt::format("{} with {}", pluralize(ids.size(), "queue"), pluralize(messages, "message"));
     call.answer({{"count", ids.size()}, {"queues", json_list(ids)}, {"message_count", messages}});
 }

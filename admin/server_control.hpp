@@ -47,7 +47,8 @@ public:
     // Also commits pending changes, so that a database reader sees them.
     virtual queues::EngineSnapshot snapshot() = 0;
 
-    virtual Result<std::size_t> command_queue(const std::string& queue, const queues::OperatorCommand& command) = 0;
+    virtual Result<std::size_t> command_queues(const std::vector<std::string>& ids,
+                                               const queues::OperatorCommand& command) = 0;
     virtual Result<queues::MessageCounts> command_messages(const queues::MessageSelection& targets,
                                                            const queues::OperatorCommand& command) = 0;
 

@@ -46,41 +46,63 @@ void CommandHandler::finish(const std::function<void(Result<Count>)>& done, Coun
     });
 }
 
-void CommandHandler::command_queue(const std::string& id, const OperatorCommand& command, CountCallback done) {
+void CommandHandler::command_queues(const std::vector<std::string>& ids, const OperatorCommand& command,
+                                    CountCallback done) {
     if (!cache_.storage_error().empty()) return done(Error{cache_.storage_error()});
-    Queue& queue = cache_.queue(id);
-    const auto held = static_cast<std::size_t>(queue.totals.count);
-    if (command.verb == Verb::retry && queue.suspension)
-        return done(Error{
-            fmt::format("queue {} is suspended; `waypost queue resume {}` lets its mail go", id, shell_word(id))});
-    if (command.dry_run) return done(held);
+    std::size_t total = 0;
+    for (const auto& id : ids) {
+        const Queue& queue = cache_.queue(id);
+        total += static_cast<std::size_t>(queue.totals.count);
+        if (command.verb == Verb::retry && queue.suspension)
+            return done(Error{
+                fmt::format("queue {} is suspended; `waypost queue resume {}` lets its mail go", id, shell_word(id))});
+    }
+    if (command.dry_run) return done(total);
+    for (const auto& id : ids) command_queue(cache_.queue(id), command);
+    if (command.verb == Verb::suspend) return finish(done, total, "");
+    if (command.verb == Verb::resume)
+        return rerouter_.review({ids}, [this, done, total](const std::string& error) { finish(done, total, error); });
+    retry_messages(ids, command, total, std::move(done));
+}
 
+void CommandHandler::command_queue(Queue& queue, const OperatorCommand& command) {
     if (command.verb == Verb::suspend) {
         if (command.undo && !queue.suspension) queue.suspension = std::exchange(queue.lifted, {});
         if (!queue.suspension || !command.reason.empty())
             queue.suspension = Suspension{command.by, context_.now(), command.reason};
-        scheduler_.save(queue);
-        return finish(done, held, "");
+        return scheduler_.save(queue);
     }
     if (queue.site) queue.site->throttle.end_pause();
     scheduler_.wake(queue);
-    if (command.verb == Verb::resume) {
-        if (queue.suspension) queue.lifted = std::exchange(queue.suspension, {});
-        queue.resumed = context_.now();
-        scheduler_.save(queue);
-        return rerouter_.review(id, [this, done, held](const std::string& error) { finish(done, held, error); });
-    }
-    attempts_.restart_stalled(queue);
-    // Mail that returns to this queue during the walk is behind the walk's position, so it is not visited twice.
-    const auto count = std::make_shared<std::size_t>(0);
+    if (command.verb != Verb::resume) return attempts_.restart_stalled(queue);
+    if (queue.suspension) queue.lifted = std::exchange(queue.suspension, {});
+    queue.resumed = context_.now();
+    scheduler_.save(queue);
+}
+
+// Ready mail only waits for its queue, so a retry need not read it: in a backlog, that is nearly all.
+void CommandHandler::retry_messages(const std::vector<std::string>& queues, const OperatorCommand& command,
+                                    std::size_t total, CountCallback done) {
+    const bool resubmits = command.verb == Verb::resubmit || std::ranges::count(queues, unreachable_queue) > 0;
+    const auto count = std::make_shared<std::size_t>(total);
     const auto action = [this, command, count](CacheEntry& entry) {
-        if (!applies(command, entry)) return;
-        ++*count;
-        if (command.verb == Verb::resubmit || entry.solution.status == QueueStatus::retry ||
-            entry.solution.queue == unreachable_queue)
+        if (!applies(command, entry)) {
+            *count -= *count > 0;
+        } else if (command.verb == Verb::resubmit || entry.solution.status == QueueStatus::retry ||
+                   entry.solution.queue == unreachable_queue) {
             execute(command, entry);
+        }
     };
-    rerouter_.walk(id, action, [this, done, count](const std::string& error) { finish(done, *count, error); });
+    // An attempt that is running may yet defer its message.
+    for (const auto& id : queues)
+        for (CacheEntry* entry : cache_.queue(id).active)
+            if (!resubmits)
+                entry->after_attempt.emplace_back([action](CacheEntry& later) {
+                    if (!later.dropped() && later.solution.status == QueueStatus::retry) action(later);
+                });
+    // Mail that returns to a queue during the walk is behind the walk's position, so it is not visited twice.
+    rerouter_.walk({.queues = queues, .only_held = !resubmits}, action,
+                   [this, done = std::move(done), count](const std::string& error) { finish(done, *count, error); });
 }
 
 void CommandHandler::command_messages(MessageSelection targets, OperatorCommand command, MessagesCallback done) {

@@ -56,11 +56,11 @@ public:
           attempts_(attempts),
           rerouter_(rerouter) {}
 
-    using CountCallback = std::function<void(Result<std::size_t>)>;  // the queue's solutions that were affected
+    using CountCallback = std::function<void(Result<std::size_t>)>;  // the queues' solutions that were affected
     using MessagesCallback = std::function<void(Result<MessageCounts>)>;
 
     // The verb must be suspend, resume, retry or resubmit.
-    void command_queue(const std::string& queue, const OperatorCommand& command, CountCallback done);
+    void command_queues(const std::vector<std::string>& ids, const OperatorCommand& command, CountCallback done);
     void command_messages(MessageSelection targets, OperatorCommand command, MessagesCallback done);
 
     // At start-up, completes the removals that were waiting for an attempt when the server stopped.
@@ -76,6 +76,9 @@ private:
     };
 
     std::shared_ptr<Job> make_job(MessageSelection targets, OperatorCommand command, MessagesCallback done);
+    void command_queue(Queue& queue, const OperatorCommand& command);
+    void retry_messages(const std::vector<std::string>& queues, const OperatorCommand& command, std::size_t total,
+                        CountCallback done);
     void finish_removal(const SolutionKey& key, const OperatorCommand& command);
     void step(const std::shared_ptr<Job>& job);
     void apply(Job& job, CacheEntry& entry);

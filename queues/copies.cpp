@@ -89,7 +89,7 @@ void ShadowCopies::take_over(const std::string& queue, const std::string& reason
         cache_.records().takeovers.set(queue.substr(shadow_queue_prefix.size()) + ' ' + ids.front(), ids);
         adopt(entry, reason);
     };
-    rerouter_.walk(queue, action, [this, done](const std::string& error) {
+    rerouter_.walk({{queue}}, action, [this, done](const std::string& error) {
         if (!error.empty()) return done(error);
         cache_.when_stored(done);
     });

@@ -89,7 +89,7 @@ void Engine::reconfigure(std::shared_ptr<const Settings> settings, Rerouter::Com
         scheduler_.wake(queue);  // the change may have fixed its failure
         if (queue.totals.count > 0) changed.push_back(id);
     }
-    rerouter_.review_each(std::move(changed), std::move(done));
+    rerouter_.review({std::move(changed)}, std::move(done));
 }
 
 void Engine::quota_increased(std::string_view connector) {
@@ -114,7 +114,7 @@ void Engine::directory_recovered() {
         entry.solution.deferrals = 0;
         transitions_.update(entry);
     };
-    rerouter_.walk(std::string(submission_queue), release, [](const std::string&) {});
+    rerouter_.walk({.queues = {std::string(submission_queue)}, .only_held = true}, release, [](const std::string&) {});
 }
 
 void Engine::stop() {

@@ -269,7 +269,7 @@ void EntryCache::load(storage::LoadRequest selection, std::function<void(const S
         Slice slice;
         std::vector<SolutionKey> keys;
         for (auto& [solution, damage] : std::exchange(loaded.found, {})) {
-            slice.last = keys.emplace_back(solution.key());
+            keys.push_back(solution.key());
             const auto text = solution.message.body.text;
             const auto body_key = solution.message.body.key;
             const auto known = entries_.find(keys.back());

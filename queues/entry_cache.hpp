@@ -47,8 +47,7 @@ public:
 
     struct Slice {
         std::vector<CacheEntry*> entries;  // valid during the callback; some may have changed since they were selected
-        std::optional<SolutionKey> last;
-        storage::LoadResult loaded;  // without its solutions
+        storage::LoadResult loaded;        // without its solutions
     };
     void load(storage::LoadRequest selection, std::function<void(const Slice&)> done);
     std::function<void(CacheEntry&, const std::string& damage)> on_damage;

@@ -6,82 +6,70 @@ Rerouter::Rerouter(const EngineContext& context, EntryCache& cache, Transitions&
     : context_(context), cache_(cache), transitions_(transitions) {
     transitions_.renew_grace();
     attempts.on_queue_waits = [this](Queue& queue) {
-        if (std::exchange(queue.awaits_last_attempt, false)) review(queue.id);
+        if (std::exchange(queue.awaits_last_attempt, false)) review({{queue.id}});
     };
     const auto* reviewed = cache_.records().reviewed.find();
     const auto* last_write = cache_.records().last_write.find();
     if (reviewed == nullptr || *reviewed != context_.settings->fingerprint ||
         (last_write != nullptr && *last_write > context_.now()))
-        review("");
+        review();
 }
 
 void Rerouter::clock_jumped() {
     transitions_.renew_grace();
     next_try_ = never;
-    review("");
+    review();
 }
 
 void Rerouter::run() {
     if (context_.now() < next_try_) return;
     next_try_ = never;
-    review("");
+    review();
 }
 
-void Rerouter::walk(std::string queue, std::function<void(CacheEntry&)> action, Completion done) {
-    step(std::make_shared<Walk>(Walk{{{"", INT64_MIN}, std::move(queue)}, std::move(action), std::move(done)}));
+void Rerouter::Walk::visit(CacheEntry& entry) const {
+    const auto& queues = which.queues;
+    if (!entry.dropped() && (queues.front().empty() || std::ranges::binary_search(queues, entry.solution.queue)))
+        action(entry);
+}
+
+void Rerouter::walk(storage::InQueues which, std::function<void(CacheEntry&)> action, Completion done) {
+    std::ranges::sort(which.queues);
+    step(std::make_shared<Walk>(Walk{std::move(which), std::move(action), std::move(done)}));
 }
 
 void Rerouter::step(const std::shared_ptr<Walk>& walk) {
-    cache_.load({.which = walk->position, .with_bodies = false}, [this, walk](const EntryCache::Slice& slice) {
-        const auto visit = [walk](CacheEntry& entry) {
-            const auto& queue = walk->position.queue;
-            if (!entry.dropped() && (queue.empty() || entry.solution.queue == queue)) walk->action(entry);
-        };
+    const auto left = std::span(walk->which.queues).subspan(walk->queues_done);
+    if (left.empty()) return walk->done("");
+    const auto next = left.first(std::min(left.size(), storage::LoadRequest{}.limit));
+    storage::InQueues part{{next.begin(), next.end()}, walk->which.after, walk->which.only_held};
+    cache_.load({.which = std::move(part), .with_bodies = false}, [this, walk](const EntryCache::Slice& slice) {
         for (CacheEntry* entry : slice.entries) {
             if (entry->active()) {
-                entry->after_attempt.emplace_back(visit);
+                entry->after_attempt.emplace_back(std::bind_front(&Walk::visit, walk));
                 if (reviews_ > 0) mark_review_pending(*entry);
             } else {
-                visit(*entry);
+                walk->visit(*entry);
             }
         }
-        if (!slice.loaded.more) return walk->done(slice.loaded.error);
-        walk->position.key = *slice.last;
+        if (!slice.loaded.error.empty()) return walk->done(slice.loaded.error);
+        walk->queues_done += slice.loaded.ids_done;
+        walk->which.after = slice.loaded.last_key;
         step(walk);
     });
 }
 
-void Rerouter::review(std::string queue, Completion done) {
+void Rerouter::review(storage::InQueues which, Completion done) {
     ++reviews_;
     cache_.records().reviewed.erase();
     walk(
-        std::move(queue), [this](CacheEntry& entry) { review(entry); },
+        std::move(which), [this](CacheEntry& entry) { review(entry); },
         [this, done = std::move(done)](const std::string& error) {
             if (!error.empty()) next_try_ = context_.now() + 5s;
             --reviews_;
             store_fingerprint_if_done();
             if (done) done(error);
         });
-}
-
-void Rerouter::review_each(std::vector<std::string> queues, Completion done) {
-    ++reviews_;  // so that the fingerprint is not stored between two queues
-    const auto left = std::make_shared<std::vector<std::string>>(std::move(queues));
-    review_next(left, [this, done = std::move(done)](const std::string& error) {
-        --reviews_;
-        store_fingerprint_if_done();
-        done(error);
-    });
-}
-
-void Rerouter::review_next(const std::shared_ptr<std::vector<std::string>>& left, const Completion& done) {
-    if (left->empty()) return done("");
-    auto queue = std::move(left->back());
-    left->pop_back();
-    review(std::move(queue), [this, left, done](const std::string& error) {
-        if (!error.empty()) return done(error);
-        review_next(left, done);
-    });
 }
 
 void Rerouter::mark_review_pending(CacheEntry& active) {

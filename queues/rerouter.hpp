@@ -19,11 +19,10 @@ public:
 
     using Completion = std::function<void(const std::string& error)>;
 
-    // Calls `action` for each solution in `queue` (in all queues if empty). For an active one, after its attempt ends.
-    void walk(std::string queue, std::function<void(CacheEntry&)> action, Completion done);
+    // Calls `action` for each of these solutions. For an active one, after its attempt ends.
+    void walk(storage::InQueues which, std::function<void(CacheEntry&)> action, Completion done);
 
-    void review(std::string queue, Completion done = {});
-    void review_each(std::vector<std::string> queues, Completion done);  // one after the other
+    void review(storage::InQueues which = {}, Completion done = {});
     void review(CacheEntry& entry);
 
     // If the server stops before this entry's attempt is over, the next start reviews all mail.
@@ -33,13 +32,15 @@ public:
 
 private:
     struct Walk {
-        storage::KeysAfter position;
+        storage::InQueues which;  // its queues are sorted, and `after` belongs to the first that is not done
         std::function<void(CacheEntry&)> action;
         Completion done;
+        std::size_t queues_done = 0;
+
+        void visit(CacheEntry& entry) const;
     };
 
     void store_fingerprint_if_done();
-    void review_next(const std::shared_ptr<std::vector<std::string>>& left, const Completion& done);
     void step(const std::shared_ptr<Walk>& walk);
 
     const EngineContext& context_;

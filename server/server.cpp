@@ -160,9 +160,10 @@ public:
         return taken;
     }
 
-    Result<std::size_t> command_queue(const std::string& queue, const queues::OperatorCommand& order) override {
+    Result<std::size_t> command_queues(const std::vector<std::string>& ids,
+                                       const queues::OperatorCommand& order) override {
         return driver_.ask<Result<std::size_t>>(
-            [&](queues::Engine& engine, const auto& answer) { engine.control().command_queue(queue, order, answer); });
+            [&](queues::Engine& engine, const auto& answer) { engine.control().command_queues(ids, order, answer); });
     }
 
     Result<queues::MessageCounts> command_messages(const queues::MessageSelection& targets,

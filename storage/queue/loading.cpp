@@ -73,14 +73,29 @@ private:
         }
     }
 
-    void fill(const KeysAfter& following) {
-        auto rows = database_.query(following.queue.empty()
-                                        ? "SELECT id, part FROM solution WHERE (id, part) > (?, ?) ORDER BY id, part"
-                                        : "SELECT id, part FROM solution INDEXED BY solution_by_queue WHERE (id, part) "
-                                          "> (?, ?) AND queue = ? ORDER BY id, part");
-        rows.bind(following.key.id, following.key.part);
-        if (!following.queue.empty()) rows.bind(following.queue);
-        add_all(keys(rows, request_.limit));
+    void fill(const InQueues& wanted) {
+        constexpr auto in_any =
+            "SELECT id, part FROM solution WHERE (id, part) > (?1, ?2) AND ?3 = '' ORDER BY id, part";
+        constexpr auto in_one =
+            "SELECT id, part FROM solution INDEXED BY solution_by_queue WHERE (id, part) > (?1, ?2) AND queue = ?3 "
+            "ORDER BY id, part";
+        // The index has each status in the order of the keys, so SQLite merges the two without a sort.
+        static const auto held_in_one = fmt::format(
+            "{0} 'retry' UNION ALL {0} 'suspended' ORDER BY id, part",
+            "SELECT id, part FROM solution INDEXED BY solution_held WHERE (id, part) > (?1, ?2) AND queue = ?3 AND "
+            "status != 'ready' AND status =");
+        SolutionKey& position = loaded_.last_key = wanted.after;
+        for (const auto& queue : wanted.queues) {
+            auto rows = database_.query(queue.empty() ? in_any : wanted.only_held ? held_in_one.c_str() : in_one);
+            for (auto& key :
+                 keys(rows.bind(position.id, position.part, queue), request_.limit - loaded_.found.size())) {
+                if (!has_room()) return;
+                add(position = std::move(key));
+            }
+            if (loaded_.more) return;
+            ++loaded_.ids_done;
+            position = before_all_keys;
+        }
     }
 
     // The lanes that have ready mail, starting after the one that was served last.

@@ -62,13 +62,17 @@ struct MessagesById {
     std::vector<std::string> ids;
 };
 
-struct KeysAfter {
-    SolutionKey key;
-    std::string queue;  // any, if empty
+inline const SolutionKey before_all_keys{"", INT64_MIN};
+
+// The solutions of these queues in turn, each queue by key. An empty name stands for all mail.
+struct InQueues {
+    std::vector<std::string> queues{""};
+    SolutionKey after = before_all_keys;  // in the first queue
+    bool only_held = false;               // deferred or suspended; needs named queues
 };
 
 struct LoadRequest {
-    std::variant<ReadyIn, DueBy, MessagesById, KeysAfter> which;
+    std::variant<ReadyIn, DueBy, MessagesById, InQueues> which;
     std::size_t limit = 256;
     bool with_bodies = true;
 };
@@ -83,7 +87,8 @@ struct LoadResult {
     bool more = false;
     std::string last_lane;     // for ReadyIn
     Time next_due = never;     // for DueBy: the first due time after its `time`
-    std::size_t ids_done = 0;  // for MessagesById
+    std::size_t ids_done = 0;  // for MessagesById and InQueues: how many messages or queues are complete
+    SolutionKey last_key;      // for InQueues: the position in the first queue that is not complete
     std::string error;         // if not empty, nothing could be read
 };
 

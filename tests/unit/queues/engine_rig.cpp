@@ -117,7 +117,7 @@ queues::Settings default_settings() {
 }
 
 std::vector<Solution> stored_rows(PumpedStore& store, std::string_view queue) {
-    auto loaded = store.database.load({storage::KeysAfter{{}, std::string(queue)}, SIZE_MAX, false});
+    auto loaded = store.database.load({storage::InQueues{{std::string(queue)}}, SIZE_MAX, false});
     std::vector<Solution> all;
     all.reserve(loaded.found.size());
     for (auto& found : loaded.found) all.push_back(std::move(found.solution));
@@ -288,7 +288,7 @@ std::size_t Rig::command(const std::string& id, queues::OperatorCommand command)
 }
 
 std::size_t Rig::command_queue(const std::string& queue, queues::Verb verb) {
-    return await([&](auto done) { engine->control().command_queue(queue, {verb, "olga"}, std::move(done)); });
+    return await([&](auto done) { engine->control().command_queues({queue}, {verb, "olga"}, std::move(done)); });
 }
 
 std::vector<Solution> Rig::rows(std::string_view queue) {

@@ -80,6 +80,34 @@ TEST_CASE("retry ends the wait of a queue and of a message") {
     CHECK(rig.workers.deliveries.size() == 1);
 }
 
+TEST_CASE("one retry reaches every deferred message of many queues, and leaves suspended ones") {
+    Rig rig(with_connectors({connector("mx", "*", DeliveryType::dns)}));
+    Strings queues, ids;
+    for (int number = 0; number < 300; ++number) {
+        const auto domain = fmt::format("d{}.example", number);
+        rig.hops[queues.emplace_back("mx/" + domain)] = replying(451);
+        for (int count = number == 7 ? 300 : 1; count > 0; --count) ids.push_back(rig.send(Strings{"bob@" + domain}));
+    }
+    rig.command(ids[8], {Verb::suspend});
+    REQUIRE(rig.workers.history.size() == ids.size());
+
+    std::size_t count = 0;
+    rig.engine->control().command_queues(queues, {Verb::retry}, [&](const auto& result) { count = *result; });
+    rig.settle();
+    CHECK(count == ids.size() - 1);
+    CHECK(rig.workers.history.size() == 2 * ids.size() - 1);
+}
+
+TEST_CASE("retry of a queue also ends the wait that a running attempt is about to begin") {
+    Rig rig;
+    rig.send(bob);
+    CHECK(rig.command_queue("out", Verb::retry) == 1);
+    rig.finish_delivery(replying(451));
+    REQUIRE(rig.workers.deliveries.size() == 1);
+    rig.finish_delivery(replying(451));
+    CHECK(rig.workers.deliveries.empty());
+}
+
 TEST_CASE("a message's suspension is durable and says who and why") {
     Rig rig;
     const auto id = send_and_defer(rig);

@@ -131,7 +131,7 @@ void Simulation::command_queue(const std::string& queue, const queues::OperatorC
     const auto text = fmt::format("{}{} {}", name_of(command.verb), command.dry_run ? " dry" : "", queue);
     log_event("orders", text);
     model_.commanded_queue(queue, command);
-    engine_->control().command_queue(queue, command, [this, queue, text](const Result<std::size_t>& result) {
+    engine_->control().command_queues({queue}, command, [this, queue, text](const Result<std::size_t>& result) {
         log_event(result ? "orders confirmed" : "orders failed", text);
         model_.answered_queue(queue, static_cast<bool>(result), stored_rows(*store_, queue));
     });

@@ -234,8 +234,17 @@ TEST_CASE("solutions are loaded in slices") {
         CHECK(subjects(due) == Strings{"a1", "a3"});
         CHECK(due.next_due == noon + 4s);
     }
+    SECTION("queue by queue, going on where a slice has ended") {
+        const auto first = database.load({InQueues{{"none", "Submission", "other"}}, 4});
+        CHECK(subjects(first) == Strings{"a1", "a2", "a3", "b1"});
+        CHECK(first.ids_done == 1);
+        const auto rest = database.load({InQueues{{"Submission", "Submission"}, first.last_key}, 3});
+        CHECK(subjects(rest) == Strings{"c1", "c2", "a1"});
+        CHECK(rest.ids_done == 1);
+        CHECK(subjects(database.load({InQueues{.queues = {"Submission"}, .only_held = true}})) == Strings{"c2"});
+    }
     SECTION("by key") {
-        CHECK(subjects(database.load({KeysAfter{all[3].key()}})) == Strings{"c1", "c2"});
+        CHECK(subjects(database.load({InQueues{.after = all[3].key()}})) == Strings{"c1", "c2"});
         CHECK(database.load({MessagesById{{"none", all[0].message.id, all[1].message.id}}, 1}).ids_done == 2);
     }
 }
@@ -354,7 +363,7 @@ TEST_CASE("group commit answers in order, and stores everything before it stops"
             answered.push_back(stored.message.id + error);
         });
     }
-    store.load({KeysAfter{}}, [&](const LoadResult& loaded) { seen = loaded.found.size(); });
+    store.load({InQueues{}}, [&](const LoadResult& loaded) { seen = loaded.found.size(); });
     store.stop();
     CHECK(answered == sent);
     CHECK(seen == 100);
@@ -374,7 +383,7 @@ TEST_CASE("a transfer is taken once, unless it was refused or is three days old"
     };
     const auto first = offer("a", noon), second = offer("b", noon);
     CHECK(offer("a", noon + 1h) == first);
-    CHECK(database.load({KeysAfter{}}).found.size() == 2);
+    CHECK(database.load({InQueues{}}).found.size() == 2);
     database.begin();
     database.apply({.refused_transfers = {{"a", "another"}, {"b", second}}});
     database.commit();
@@ -403,7 +412,7 @@ TEST_CASE("a failed commit refuses new mail, and keeps other changes until they 
     CHECK(health[1].empty());
     QueueDatabase database(folder);
     CHECK(database.state().notes.at("name") == "text");
-    CHECK(database.load({KeysAfter{}}).found.empty());
+    CHECK(database.load({InQueues{}}).found.empty());
 }
 
 TEST_CASE("a reader sees each commit of a gathered log whole, and nothing of one that was rolled back") {
