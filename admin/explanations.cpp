@@ -251,7 +251,7 @@ Explanation explain_queued(const ApiCall& call, QueueOverview& overview, const R
     const auto refusal = overview.account_refusal(queue.id);
     const auto hop = call.settings().categorizer.table.hop_of(queue.id);
     const auto* otherwise = hop && hop->transport->type == DeliveryType::maildir
-                                ? "This will not pass by itself. Repair what it names."
+                                ? "This seldom passes by itself. Repair what it names."
                                 : "This often passes by itself.";
     return {fmt::format("It was deferred for {}: {} {}", first_recipient(message), error, waits),
             !refusal.empty() ? explain_account_refusal(call, queue.id, refusal).advice

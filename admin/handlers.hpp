@@ -3,6 +3,7 @@
 
 #include "admin/overview.hpp"
 #include "admin/search_text.hpp"
+#include "storage/tracking/tracking_reader.hpp"
 
 namespace waypost::admin {
 
@@ -34,7 +35,7 @@ void purge_tracking(ApiCall& call);
 void list_audit(ApiCall& call);
 void list_clients(ApiCall& call);
 // Flushes the running server's tracker first, so that the search includes the latest events.
-void search_events(const ApiCall& call, const storage::SearchRequest& search, const storage::RowSink& sink);
+storage::TrackingReader read_tracking(const ApiCall& call);
 
 // why.cpp, status.cpp, trace.cpp
 void why(ApiCall& call);

@@ -5,9 +5,9 @@
 
 namespace waypost::admin {
 
-void search_events(const ApiCall& call, const storage::SearchRequest& search, const storage::RowSink& sink) {
+storage::TrackingReader read_tracking(const ApiCall& call) {
     if (call.control() != nullptr) call.control()->tracker().flush();
-    storage::search_tracking(call.config().folder.tracking(), call.now() - call.config().tracking.keep, search, sink);
+    return {call.config().folder.tracking(), call.config().tracking, call.now()};
 }
 
 namespace {
@@ -25,10 +25,10 @@ void track_text(ApiCall& call) {
         return call.emit(std::move(event));
     };
     auto others = search_other_servers(call, "events");
-    if (others.empty()) return search_events(call, search, show);
+    if (others.empty()) return read_tracking(call).search(search, show);
 
     storage::TempTable all(view.fields());
-    search_events(call, search, [&](const Row& event) {
+    read_tracking(call).search(search, [&](const Row& event) {
         all.add(event);
         return true;
     });
@@ -51,7 +51,7 @@ void track(ApiCall& call) {
     const bool narrowed = call.find("filter") || search.limit == 0;
     if (id) search.filter = {.operands = {search.filter, view.where("id", message_id_in(*id))}};
     std::map<std::string, NextServer> onward;
-    search_events(call, search, [&](Row event) {
+    read_tracking(call).search(search, [&](Row event) {
         if (const auto next = next_server_in(call, text_of(event, "detail"));
             next && id && !narrowed && search.limit == SIZE_MAX)
             onward.emplace(next->id, *next);

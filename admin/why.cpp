@@ -4,6 +4,7 @@
 #include "admin/audit_log.hpp"
 #include "admin/explanations.hpp"
 #include "admin/handlers.hpp"
+#include "admin/queued_mail_search.hpp"
 #include "admin/refusal_advice.hpp"
 #include "admin/remote.hpp"
 #include "admin/reply_advice.hpp"
@@ -70,32 +71,28 @@ public:
     WhyReport(const ApiCall& call, const SearchText& wanted) : call_(call), wanted_(wanted), overview_(call) {}
 
     std::vector<Row> search(std::size_t limit) {
-        std::set<std::string, std::greater<>> queued, past, refusals;
+        QueuedMailSearch queued(call_, overview_, wanted_, limit);
+        std::set<std::string> tracked, past, refusals;
         std::vector<Row> history;  // the last event of each message, and of each kind of refusal
-        const auto& messages = storage::message_view();
         const auto& events = storage::event_view();
-        storage::MessageScope scope{.filter = wanted_.filter(messages)};
-        scope.finished_too = !wanted_.id.empty() || !call_.config().tracking.enabled;
-        if (!wanted_.id.empty()) scope = {.finished_too = true, .ids = {wanted_.id}};
-        overview_.reader().list(scope, newest_first(messages, "id"), limit, [&](const Row& row) {
-            queued.insert(text_of(row, "id"));
-            return true;
-        });
-        search_events(call_, {wanted_.filter(events), newest_first(events, "time"), max_events}, [&](Row event) {
+        tracking_.search({wanted_.filter(events), newest_first(events, "time"), max_events}, [&](Row event) {
             const auto id = text_of(event, "id");
+            if (!id.empty()) tracked.insert(id);
             auto& seen = id.empty() ? refusals : past;
             const auto name = id.empty() ? text_of(event, "client_ip") + text_of(event, "detail") : id;
-            if (seen.size() < limit && !queued.contains(id) && seen.insert(name).second)
+            if (seen.size() < limit && !queued.ids().contains(id) && seen.insert(name).second)
                 history.push_back(std::move(event));
             return true;
         });
+        queued.look_among({tracked.begin(), tracked.end()});
+        if (queued.ids().empty() && history.empty()) queued.complete();  // "nothing" must be certain
 
         // Queued messages come first, and then the rest, newest first.
-        for (const auto& id : queued) explain_message(id);
+        for (const auto& id : queued.ids()) explain_message(id);
         for (const auto& event : history) {
             if (text_of(event, "event") == "REJECT") {
                 add(event, Cause::refused, addresses_in(event), explain_refusal(call_, overview_, event));
-            } else if (message_count_ < limit) {
+            } else if (message_count_ < limit && !queued.ids().contains(text_of(event, "id"))) {
                 explain_message(text_of(event, "id"));
             }
         }
@@ -104,13 +101,15 @@ public:
             findings_.back()["steps"].as_array().emplace_back(
                 fmt::format("the list ends at {}, with queued mail first; a higher --limit shows any others",
                             pluralize(limit, "message")));
-        scope.finished_too = false;
-        explain_held_copies(std::move(scope), limit);
+        if (const auto omission = queued.omission(); !omission.empty() && !findings_.empty())
+            findings_.back()["steps"].as_array().emplace_back(omission);
+        explain_held_copies(queued.scope(), limit);
         return std::move(findings_);
     }
 
 private:
     void explain_held_copies(storage::MessageScope scope, std::size_t limit) {
+        scope.finished_too = false;
         for (const auto& [owner, queue] : overview_.copy_queues()) {
             scope.queue = queue->id;
             overview_.reader().list(scope, {}, limit, [&](const Row& copy) {
@@ -167,7 +166,7 @@ private:
         const auto& events = storage::event_view();
         std::optional<Row> last_event;
         std::vector<Row> steps;
-        search_events(call_, {events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
+        tracking_.search({events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
             if (!last_event) last_event = event;
             if (const auto detail = text_of(event, "detail"); text_of(event, "event") == name_of(EventKind::receive) &&
                                                               detail.find(" report about ") != std::string::npos)
@@ -369,6 +368,7 @@ private:
     const SearchText& wanted_;
     const routing::LocalTopology& topology_ = call_.config().organization.topology;
     QueueOverview overview_;
+    storage::TrackingReader tracking_ = read_tracking(call_);
     std::vector<Row> findings_;
     std::map<std::string, std::string> reports_;  // how each DSN of this server arose
     std::size_t message_count_ = 0;
@@ -399,18 +399,20 @@ std::map<std::string, std::string> add_other_servers(const ApiCall& call, std::v
 }
 
 // When the server last started after a crash, if that is within the time that tracking covers.
-std::optional<Time> recent_crash(const ApiCall& call) {
+std::optional<Time> recent_crash(const ApiCall& call, Time tracked_since) {
     std::error_code missing;
     const auto written = last_write_time(call.config().folder.last_crash(), missing);
     if (missing) return std::nullopt;
     const auto time = floor<Duration>(std::chrono::file_clock::to_sys(written));
-    return time > call.now() - call.config().tracking.keep ? std::optional(time) : std::nullopt;
+    return time > tracked_since ? std::optional(time) : std::nullopt;
 }
 
 std::string nothing_found(const ApiCall& call, const SearchText& wanted,
                           const std::map<std::string, std::string>& silent) {
     const auto& tracking = call.config().tracking;
-    const auto crash = recent_crash(call);
+    const auto since = read_tracking(call).complete_since();
+    const auto period = rough_duration(call.now() - since);
+    const auto crash = recent_crash(call, since);
     auto text = fmt::format("{} of '{}': no such mail is queued, and ", nothing_known, wanted.text);
     if (!tracking.enabled) {
         text += "tracking is off, so mail that has left or was refused cannot be found.";
@@ -418,9 +420,9 @@ std::string nothing_found(const ApiCall& call, const SearchText& wanted,
         text += fmt::format(
             "tracking has none from the last {}. It can lack the second before a crash, and the server started after "
             "one {}. For mail of that moment, search the log.",
-            rough_duration(tracking.keep), ago(call, *crash));
+            period, ago(call, *crash));
     } else {
-        text += fmt::format("none was received or refused in the last {}.", rough_duration(tracking.keep));
+        text += fmt::format("none was received or refused in the last {}.", period);
     }
     for (const auto& [server, error] : silent)
         text += fmt::format(" {} could not be asked: {}.", server, printable(error));
@@ -428,7 +430,7 @@ std::string nothing_found(const ApiCall& call, const SearchText& wanted,
         text += fmt::format(
             " If it was sent{}, it has not reached {}, or its client was refused before it said so much: ask for the "
             "sender or the client.",
-            crash ? " at another time" : "",
+            crash ? " at another moment of that time" : " in that time",
             call.config().organization.topology.is_alone() || call.find("server") ? "this server" : "the organisation");
     return text +
            " Give an id, a Message-ID, addresses, @DOMAIN, a client's name or IP address, or words of the subject.";

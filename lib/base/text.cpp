@@ -217,6 +217,9 @@ std::string shell_word(std::string_view text) {
         return g_ascii_isalnum(c) || std::string_view("-_./:@+=").find(c) != std::string_view::npos;
     };
     if (!text.empty() && std::ranges::all_of(text, is_safe)) return std::string(text);
+    // Double quotes keep a filter readable, and are as safe while nothing in them has a meaning to a shell.
+    if (text.find('\'') != std::string_view::npos && text.find_first_of("\"$`\\!") == std::string_view::npos)
+        return fmt::format("\"{}\"", text);
     return adopt(g_shell_quote(std::string(text).c_str()));
 }
 

@@ -146,9 +146,10 @@ void QueueReader::for_each_range(const MessageScope& scope, std::string_view joi
     const auto range_end =
         fmt::format("SELECT id FROM {} WHERE {} AND id {} LIMIT 1 OFFSET ?", table, by_queue ? "queue = ?" : "? = ''",
                     backwards ? "<= ? ORDER BY id DESC" : ">= ? ORDER BY id");
-    for (auto last = newest; backwards;) {
+    auto left = scope.newest;
+    for (auto last = newest; backwards; left -= range_size) {
         const auto below = text_of(range_end, scope.queue, last, range_size);
-        if (!visit_between(below + '\1', last) || below.empty()) return;
+        if (!visit_between(below + '\1', last) || below.empty() || left <= range_size) return;
         // One message may have more solutions than a range has rows.
         if (below == last && !visit_between(last, last)) return;
         last = below != last ? below : text_of("SELECT max(id) FROM solution WHERE id < ?", last);

@@ -18,6 +18,7 @@ struct MessageScope {
     bool finished_too = false;
     std::vector<std::string> ids;  // if empty, any
     Filter filter;
+    std::int64_t newest = INT64_MAX;  // a list from the newest down ends after about this many, matching or not
 };
 
 class QueueReader {

@@ -13,26 +13,6 @@ constexpr Duration batch_interval = 200ms, burst = 20 * batch_interval;
 
 }  // namespace
 
-void search_tracking(const Path& folder, Time not_before, const SearchRequest& search, const RowSink& sink) {
-    const SqlView& view = event_view();
-    const Filter filter{
-        .operands = {search.filter, view.where("time", not_before.time_since_epoch().count(), Comparison::ge)}};
-    RowMerger merger(view, search, sink);
-    auto paths = tracking_segments(folder);
-    const bool backwards = is_newest_first(search.sort);
-    if (backwards) std::ranges::reverse(paths);
-    for (const auto& path : paths) {
-        if (!merger.wants_more() || (backwards && merger.taken() >= search.limit)) break;
-        try {
-            TrackingSegment(path, Database::Access::read).search(filter, search.sort, merger);
-        } catch (const DatabaseError& failure) {
-            // Skip a segment that has just been removed, or is damaged. The writer reports damage.
-            if (exists(path) && !failure.damaged) throw;
-        }
-    }
-    merger.finish();
-}
-
 Tracker::Tracker(Path folder, TrackingSettings settings)
     : folder_(std::move(folder)), settings_(settings), thread_([this](const std::stop_token& stop) { run(stop); }) {}
 

@@ -17,9 +17,6 @@ struct TrackingSettings {
     bool subjects = true;
 };
 
-// Uses read-only connections, so it works with or without a running server.
-void search_tracking(const Path& folder, Time not_before, const SearchRequest& search, const RowSink& sink);
-
 class Tracker {
 public:
     Tracker(Path folder, TrackingSettings settings);

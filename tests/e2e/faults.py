@@ -88,7 +88,7 @@ class FailingDisk(FaultCheck):
         given = self.send(LOCAL, "ann@example.com")
         self.tracked(given, "DEFER")
         self.assertEqual(len(self.inbox()), 1)
-        eventually(lambda: "will not pass by itself" in self.cli("why", given)[0]["advice"], "why says so")
+        eventually(lambda: "seldom passes by itself" in self.cli("why", given)[0]["advice"], "why says so")
 
     def test_a_kill_while_the_last_maildir_is_written_repeats_no_copy(self):
         self.start()

@@ -22,7 +22,9 @@ TEST_CASE("words are compared, quoted and suggested") {
     CHECK(fold_case("ÉA") == fold_case("éa"));
     CHECK(trim(" \t\r\n").empty());
     CHECK(shell_word("mx/a.example") == "mx/a.example");
-    CHECK(shell_word("it's") == R"('it'\''s')");
+    CHECK(shell_word("it's") == R"("it's")");
+    for (const std::string special : {"$", "`", "\"", "\\", "!"})
+        CHECK(shell_word("it's" + special) == R"('it'\''s)" + special + "'");
     CHECK(suggestion("hostnmae", words("data_dir", "hostname")) == "; did you mean 'hostname'?");
     CHECK(suggestion("zebra", words("data_dir", "hostname")).empty());
 }

@@ -6,6 +6,7 @@
 #include "storage/queue/database.hpp"
 #include "storage/queue/reader.hpp"
 #include "storage/tracking/tracker.hpp"
+#include "storage/tracking/tracking_reader.hpp"
 #include "tests/unit/catch.hpp"
 #include "tests/unit/fixtures.hpp"
 
@@ -56,11 +57,11 @@ Event event_about(const std::string& id, const Strings& to) {
 
 std::vector<Row> events_in(const Path& folder, std::string_view filter) {
     std::vector<Row> rows;
-    storage::search_tracking(folder, Time{}, {*parse_filter(filter, storage::event_view().fields(), noon)},
-                             [&](Row row) {
-                                 rows.push_back(std::move(row));
-                                 return true;
-                             });
+    storage::TrackingReader(folder, {}, Time{})
+        .search({*parse_filter(filter, storage::event_view().fields(), noon)}, [&](Row row) {
+            rows.push_back(std::move(row));
+            return true;
+        });
     return rows;
 }
 
