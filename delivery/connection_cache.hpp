@@ -23,9 +23,8 @@ public:
 
     // The site's newest, so that the others time out when traffic is light.
     std::optional<Connection> take(std::string_view site) {
-        auto after = by_site_.upper_bound(site);
-        if (after == by_site_.begin() || (--after)->first != site) return std::nullopt;
-        return remove(after);
+        const auto [first, end] = by_site_.equal_range(site);
+        return first == end ? std::nullopt : std::optional(remove(std::prev(end)));
     }
 
     void keep_at_most(std::size_t count) {

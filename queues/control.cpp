@@ -83,7 +83,7 @@ void CommandHandler::command_queue(Queue& queue, const OperatorCommand& command)
 // Ready mail only waits for its queue, so a retry need not read it: in a backlog, that is nearly all.
 void CommandHandler::retry_messages(const std::vector<std::string>& queues, const OperatorCommand& command,
                                     std::size_t total, CountCallback done) {
-    const bool resubmits = command.verb == Verb::resubmit || std::ranges::count(queues, unreachable_queue) > 0;
+    const bool only_held = command.verb == Verb::retry && std::ranges::count(queues, unreachable_queue) == 0;
     const auto count = std::make_shared<std::size_t>(total);
     const auto action = [this, command, count](CacheEntry& entry) {
         if (!applies(command, entry)) {
@@ -93,15 +93,8 @@ void CommandHandler::retry_messages(const std::vector<std::string>& queues, cons
             execute(command, entry);
         }
     };
-    // An attempt that is running may yet defer its message.
-    for (const auto& id : queues)
-        for (CacheEntry* entry : cache_.queue(id).active)
-            if (!resubmits)
-                entry->after_attempt.emplace_back([action](CacheEntry& later) {
-                    if (!later.dropped() && later.solution.status == QueueStatus::retry) action(later);
-                });
     // Mail that returns to a queue during the walk is behind the walk's position, so it is not visited twice.
-    rerouter_.walk({.queues = queues, .only_held = !resubmits}, action,
+    rerouter_.walk({.queues = queues, .only_held = only_held}, action,
                    [this, done = std::move(done), count](const std::string& error) { finish(done, *count, error); });
 }
 

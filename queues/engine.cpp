@@ -59,7 +59,14 @@ bool Engine::paused() const {
 void Engine::run() {
     if (!paused()) {
         scheduler_.wake_due();
-        while (CacheEntry* entry = scheduler_.next()) attempts_.start(*entry);
+        while (CacheEntry* entry = scheduler_.next()) {
+            if (rerouter_.awaits_rerouting(*entry)) {
+                scheduler_.finished(*entry);
+                rerouter_.reroute(*entry);
+            } else {
+                attempts_.start(*entry);
+            }
+        }
         scheduler_.refill();
         rerouter_.run();
         expiry_.run();

@@ -35,7 +35,12 @@ void Rerouter::Walk::visit(CacheEntry& entry) const {
 
 void Rerouter::walk(storage::InQueues which, std::function<void(CacheEntry&)> action, Completion done) {
     std::ranges::sort(which.queues);
-    step(std::make_shared<Walk>(Walk{std::move(which), std::move(action), std::move(done)}));
+    const auto walk = std::make_shared<Walk>(Walk{std::move(which), std::move(action), std::move(done)});
+    if (walk->which.only_held)  // a running attempt may yet defer its solution
+        for (const auto& id : walk->which.queues)
+            for (CacheEntry* entry : cache_.queue(id).active)
+                entry->after_attempt.emplace_back(std::bind_front(&Walk::visit, walk));
+    step(walk);
 }
 
 void Rerouter::step(const std::shared_ptr<Walk>& walk) {
@@ -62,11 +67,13 @@ void Rerouter::step(const std::shared_ptr<Walk>& walk) {
 void Rerouter::review(storage::InQueues which, Completion done) {
     ++reviews_;
     cache_.records().reviewed.erase();
+    for (const auto& id : which.queues) review_began_[id] = context_.now();
     walk(
         std::move(which), [this](CacheEntry& entry) { review(entry); },
         [this, done = std::move(done)](const std::string& error) {
             if (!error.empty()) next_try_ = context_.now() + 5s;
             --reviews_;
+            if (!is_reviewing()) review_began_.clear();
             store_fingerprint_if_done();
             if (done) done(error);
         });
@@ -85,6 +92,27 @@ void Rerouter::store_fingerprint_if_done() {
     if (!is_reviewing() && pending_reviews_ == 0) cache_.records().reviewed.set("", context_.settings->fingerprint);
 }
 
+bool Rerouter::is_misrouted(const CacheEntry& entry) const {
+    const Solution& solution = entry.solution;
+    const bool routed = is_next_hop(solution.queue) || solution.queue == unreachable_queue;
+    const bool held = solution.status == QueueStatus::suspended || entry.queue->suspension;
+    return routed && !held && !context_.settings->categorizer.is_in_place(solution);
+}
+
+// Mail that was resubmitted or received since the review began has its route already.
+bool Rerouter::awaits_rerouting(const CacheEntry& entry) const {
+    const Solution& solution = entry.solution;
+    const auto predates_review = [&](std::string_view queue) {
+        const auto found = review_began_.find(queue);
+        return found != review_began_.end() && solution.queued <= found->second && solution.revived < found->second;
+    };
+    return (predates_review("") || predates_review(solution.queue)) && is_misrouted(entry);
+}
+
+void Rerouter::reroute(CacheEntry& entry) {
+    transitions_.resubmit(entry, "its route has changed");
+}
+
 void Rerouter::review(CacheEntry& entry) {
     Solution& solution = entry.solution;
     const auto times = [&] {
@@ -93,10 +121,7 @@ void Rerouter::review(CacheEntry& entry) {
     const auto before = times();
     transitions_.clamp_times(entry);
 
-    const bool routed = is_next_hop(solution.queue) || solution.queue == unreachable_queue;
-    const bool held = solution.status == QueueStatus::suspended || entry.queue->suspension;
-    if (routed && !held && !context_.settings->categorizer.is_in_place(solution))
-        return transitions_.resubmit(entry, "its route has changed");
+    if (is_misrouted(entry)) return reroute(entry);
 
     // End the wait: the agents may have changed, the retry policy may be shorter, or the clock was set back.
     if (solution.queue == submission_queue ||

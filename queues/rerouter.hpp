@@ -25,6 +25,10 @@ public:
     void review(storage::InQueues which = {}, Completion done = {});
     void review(CacheEntry& entry);
 
+    // Whether a running review will resubmit this entry when it gets there. It must not leave by its old route first.
+    bool awaits_rerouting(const CacheEntry& entry) const;
+    void reroute(CacheEntry& entry);
+
     // If the server stops before this entry's attempt is over, the next start reviews all mail.
     void mark_review_pending(CacheEntry& active);
 
@@ -40,6 +44,7 @@ private:
         void visit(CacheEntry& entry) const;
     };
 
+    bool is_misrouted(const CacheEntry& entry) const;
     void store_fingerprint_if_done();
     void step(const std::shared_ptr<Walk>& walk);
 
@@ -47,7 +52,8 @@ private:
     EntryCache& cache_;
     Transitions& transitions_;
     std::size_t reviews_ = 0, pending_reviews_ = 0;
-    Time next_try_ = never;  // after a review that failed
+    std::map<std::string, Time, std::less<>> review_began_;  // by queue, until no review is running
+    Time next_try_ = never;                                  // after a review that failed
 };
 
 }  // namespace waypost::queues

@@ -39,6 +39,24 @@ TEST_CASE("a change of routes wakes and reviews only the queues that it concerns
     CHECK(rig.attempt_times("out").size() == 1);
 }
 
+TEST_CASE("no mail leaves by its old route ahead of a long review") {
+    const bool by_resume = GENERATE(false, true);
+    Rig rig(with_connectors({connector("out", "*")}));
+    rig.hops["local"] = rig.hops["out"] = refusing_connections();
+    for (int i = 0; i < 1500; ++i) rig.offer(message_to({"ann@home.example"}));  // these are reviewed first
+    rig.send(bob);
+    const auto command_both = [&](Verb verb) {
+        rig.engine->control().command_queues({"local", "out"}, {verb}, [](const auto&) {});
+        rig.settle();
+    };
+    rig.workers.history.clear();
+    if (by_resume) command_both(Verb::suspend);
+    rig.reconfigure(with_connectors({connector("out", "*"), connector("safe", "far.example")}));
+    if (by_resume) command_both(Verb::resume);
+    CHECK(rig.attempt_times("out").empty());
+    CHECK(rig.attempt_times("safe").size() == 1);
+}
+
 TEST_CASE("a retry that is due does not wait for the end of a review") {
     Rig rig;
     send_and_defer(rig);
