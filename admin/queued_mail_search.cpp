@@ -49,8 +49,8 @@ void QueuedMailSearch::add_matches(const storage::MessageScope& scope) {
 std::string QueuedMailSearch::omission() const {
     if (!may_lack_some()) return {};
     return fmt::format(
-        "the queue is long, so older mail was looked up by tracking and by domain; `waypost message list --filter {}` "
-        "reads all of it",
+        "there may be more such mail, since not all of a long queue was read; `waypost message list --filter {}` reads "
+        "all of it",
         shell_word(wanted_.filter_text()));
 }
 

@@ -67,15 +67,17 @@ void command_queues(ApiCall& call, queues::Verb verb) {
     ServerControl& server = call.server();
     QueueOverview overview(call);
     std::vector<std::string> ids;
-    for (const auto& written : call.list("ids")) ids.push_back(unfinished_queue(overview, written));
+    for (std::set<std::string> seen; const auto& written : call.list("ids"))
+        if (auto id = unfinished_queue(overview, written); seen.insert(id).second) ids.push_back(std::move(id));
     if (call.arguments().contains("ids") == call.find("filter").has_value())
         throw ApiError(400, "name or pipe in the queues, or else give a filter");
     if (std::ranges::count(ids, poison_queue) > 0)
         throw ApiError(409, "mail in Poison is released one message at a time, with `waypost message resume ID`");
     if (call.find("filter")) {
         select_queues(overview, {call.filter(QueueOverview::queue_fields())}, [&](const Row& row) {
-            const bool skipped = text_of(row, "id") == poison_queue ||
-                                 (verb == queues::Verb::retry && text_of(row, "status") == "suspended");
+            const bool skipped =
+                text_of(row, "id") == poison_queue ||
+                verb == (text_of(row, "status") == "suspended" ? queues::Verb::retry : queues::Verb::resume);
             if (!skipped) ids.push_back(text_of(row, "id"));
             return true;
         });
@@ -86,11 +88,18 @@ void command_queues(ApiCall& call, queues::Verb verb) {
                                           .dry_run = call.flag("dry_run"),
                                           .undo = call.flag("undo")};
     std::int64_t queued = 0;
-    for (const auto& id : ids) queued += overview.queue(id).totals.count;
+    json::array empty;  // a misspelt domain also names a queue, which the total would hide
+    for (const auto& id : ids) {
+        const auto count = overview.queue(id).totals.count;
+        queued += count;
+        if (count == 0 && ids.size() > 1 && !call.find("filter")) empty.emplace_back(id);
+    }
     if (verb == queues::Verb::resubmit && queues::takes_several_commits(queued)) call.audit_start();
     const auto messages = value_or_throw(server.command_queues(ids, command), 409);
     call.outcome = fmt::format("{} with {}", pluralize(ids.size(), "queue"), pluralize(messages, "message"));
-    call.answer({{"count", ids.size()}, {"queues", json_list(ids)}, {"message_count", messages}});
+    Row result{{"count", ids.size()}, {"queues", json_list(ids)}, {"message_count", messages}};
+    if (!empty.empty()) result["empty"] = std::move(empty);
+    call.answer(result);
 }
 
 void digest(ApiCall& call) {

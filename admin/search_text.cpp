@@ -78,8 +78,14 @@ SearchText::SearchText(std::string_view pasted, std::span<const submission::Name
     }
 }
 
+// A few words may be recalled in any order. Many have been pasted.
 void SearchText::add_subject() {
-    alternatives_.push_back({{"subject", fmt::format("*{}*", fmt::join(split(text, ' '), "*")), Comparison::like}});
+    constexpr std::size_t few = 8;
+    const auto words = split(text, ' ');
+    auto& tests = alternatives_.emplace_back();
+    if (words.size() > few)
+        return tests.push_back({"subject", fmt::format("*{}*", fmt::join(words, "*")), Comparison::like});
+    for (const auto word : words) tests.push_back({"subject", fmt::format("*{}*", word), Comparison::like});
 }
 
 void SearchText::add_party(const std::string& address) {

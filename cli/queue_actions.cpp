@@ -177,6 +177,8 @@ int command_queues(Invocation& call) {
                call.arguments.contains("dry_run") ? "Would " + verb : std::string(past_tense(verb)),
                queues.size() == 1 ? "queue " + printable(queues[0].as_string()) : pluralize(queues.size(), "queue"),
                pluralize(number(result, "message_count"), "message"));
+    if (const auto* empty = result.if_contains("empty"))
+        for (const auto& id : empty->as_array()) fmt::print("Queue {} is empty.\n", printable(id.as_string()));
     return 0;
 }
 

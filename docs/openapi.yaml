@@ -2316,6 +2316,7 @@ components:
         count: {type: integer}
         queues: {type: array, items: {type: string}}
         message_count: {type: integer}
+        empty: {type: array, items: {type: string}, description: Those of several named queues that hold no mail}
     ExportPiece:
       type: object
       required: [id]

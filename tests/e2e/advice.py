@@ -267,8 +267,8 @@ class Searches(Check):
     def test_a_subject_may_come_with_its_name_or_as_a_reply_and_a_refusal_at_mail_is_found(self):
         self.relay(entry("rule", name="no", sender="zed@example.net", reject="Not Zed"))
         wanted = self.send(message=letter("Invoice 1042"))
-        self.assertEqual([self.ids("why", text) for text in ("Subject: Invoice 1042", "RE: Invoice 1042")],
-                         [[wanted]] * 2)
+        for text in "Subject: Invoice 1042", "RE: Invoice 1042", "1042 invoice":
+            self.assertEqual(self.ids("why", text), [wanted])
         self.client().expect("MAIL FROM:<zed@example.net>", "550")
         self.assertIn("Not Zed", self.cause("zed@example.net bob@example.org", "refused")["explanation"])
 

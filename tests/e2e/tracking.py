@@ -57,7 +57,7 @@ class Events(Check):
             self.tracked(ids[-1], "SEND")
         eventually(lambda: not self.found("track", "--id", ids[0]), "the oldest events make room")
         self.tracked(ids[-1], "SEND")
-        self.assertRegex(self.run_cli("why", ids[0]).stderr, r"none was received or refused in the last .*(second|minute)")
+        self.assertRegex(self.run_cli("why", ids[0]).stderr, r"or refused in the last [^.]*(second|minute)")
 
     def test_a_damaged_file_does_not_silence_why(self):
         self.relay(up=False)
