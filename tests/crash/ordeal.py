@@ -95,7 +95,7 @@ class Ordeal(unittest.TestCase):
         eventually(drained, "every queue is empty", 12 * TIMEOUT)
         self.operator.release_all(poison_too)  # its commit stores the last changes, for listings to show
 
-    def reckon(self, poison_allowed=False):
+    def reckon(self, may_be_poison=lambda given: False):
         """Lets the running server deliver all that it has, stops it, and returns the problems."""
         def listed(queue):
             return self.server.ask("GET", "messages", queue=queue, limit="unlimited")
@@ -103,10 +103,10 @@ class Ordeal(unittest.TestCase):
         problems = self.accounting.problems
         self.drain(poison_too=False)
         poison = listed("Poison")
-        if poison_allowed:
+        if blamed := [one for one in poison if not may_be_poison(one["id"])]:
+            problems += [f"in Poison: {one['id']}: {one['last_error']}" for one in blamed]
+        elif poison:
             self.drain(poison_too=True)
-        else:
-            problems += [f"in Poison: {one['id']}: {one['last_error']}" for one in poison]
         restorable = {(one["id"], recipient["address"]) for one in listed("Removed") if one["status"] == "removed"
                       for recipient in one["recipients"]}
         self.server.ask("GET", "events", limit=1)  # tracking may lose its last moments, but must be readable
