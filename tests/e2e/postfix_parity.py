@@ -142,8 +142,9 @@ smtpd_error_sleep_time = 0
 
     def test_an_mx_with_postscreen(self):
         self.dns.zone.update({"3.0.0.127.zen.spamhaus.org": LISTED, "4.0.0.127.bl.spamcop.net": LISTED})
+        # Postfix's timers count whole seconds, so a wait of one can end at once.
         self.start_postfix("quinn-mx", r"\[cloud\.example\.net\]:587", postscreen=True, settings=(
-            "myhostname = mx.example.net\nmydestination = $myhostname\npostscreen_greet_wait = 1s\n"
+            "myhostname = mx.example.net\nmydestination = $myhostname\npostscreen_greet_wait = 2s\n"
             "postscreen_cache_map ="))
         aliases = ["dev@example.net", "info@example.net", "user2@example.org", "info@example.org"]
         self.start_waypost(
