@@ -164,13 +164,14 @@ void TrackingSegment::search(const Filter& filter, const std::vector<Ordering>& 
     // Reading in ranges bounds both the rows in memory and the lifetime of a snapshot.
     const std::int64_t rows_per_range = closed && merger.limit() < 20'000 ? 1'000'000 : 20'000;
     const auto condition = view.condition(filter);
-    // Within one millisecond, the event that was written last counts as the newest.
-    const bool backwards = is_newest_first(sort);
+    // The event that was written last counts as the newest, so that a busy address needs no sort of all its events.
+    const bool backwards = is_newest_first(sort), by_position = backwards && sort.size() == 1;
     const auto sql = fmt::format(
         "SELECT {}, recipients FROM event WHERE {} AND event.rowid > ? AND event.rowid <= ? ORDER BY {} event.rowid {} "
         "LIMIT ?",
-        view.select_list(), condition.sql, view.order_by(sort), backwards ? "DESC" : "");
+        view.select_list(), condition.sql, by_position ? "" : view.order_by(sort), backwards ? "DESC" : "");
     for (std::int64_t done = 0, all = count(); done < all && merger.wants_more(); done += rows_per_range) {
+        if (by_position && std::cmp_greater_equal(merger.taken(), merger.limit())) return;
         const auto after = backwards ? all - done - rows_per_range : done;
         std::vector<Row> rows;
         for (auto query = condition.query(database_, sql, after, after + rows_per_range, merger.limit());

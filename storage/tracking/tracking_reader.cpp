@@ -1,8 +1,21 @@
 #include "storage/tracking/tracking_reader.hpp"
 
 namespace waypost::storage {
+namespace {
 
-void TrackingReader::search(const SearchRequest& search, const RowSink& sink) {
+void with_segment(const Path& path, const std::function<void(TrackingSegment&)>& read) {
+    try {
+        TrackingSegment segment(path, Database::Access::read);
+        read(segment);
+    } catch (const DatabaseError& failure) {
+        // Skip a segment that has just been removed, or is damaged. The writer reports damage.
+        if (exists(path) && !failure.damaged) throw;
+    }
+}
+
+}  // namespace
+
+void TrackingReader::search(const SearchRequest& search, const RowSink& sink) const {
     const SqlView& view = event_view();
     const Filter filter{
         .operands = {search.filter, view.where("time", not_before_.time_since_epoch().count(), Comparison::ge)}};
@@ -15,11 +28,10 @@ void TrackingReader::search(const SearchRequest& search, const RowSink& sink) {
         with_segment(path, [&](TrackingSegment& segment) { segment.search(filter, search.sort, merger); });
     }
     merger.finish();
-    ++searches_;
 }
 
 // A segment has about an eighth of the limit at most, so the limit has removed nothing while half of it is free.
-Time TrackingReader::complete_since() {
+Time TrackingReader::complete_since() const {
     const auto paths = tracking_segments(folder_);
     std::uint64_t total = 0;
     for (const auto& path : paths) total += size_of_segment(path);
@@ -28,20 +40,6 @@ Time TrackingReader::complete_since() {
         if (total > size_limit_ / 2 && first == never)
             with_segment(path, [&](TrackingSegment& segment) { first = segment.first_time(); });
     return first == never ? not_before_ : std::max(first, not_before_);
-}
-
-// Opening a segment costs more than finding an id in it. So from the second search on, segments stay open.
-void TrackingReader::with_segment(const Path& path, const std::function<void(TrackingSegment&)>& read) {
-    constexpr std::size_t max_open = 50;
-    try {
-        const auto segment = open_.try_emplace(path, path, Database::Access::read).first;
-        read(segment->second);
-        if (searches_ == 0 || open_.size() > max_open) open_.erase(segment);
-    } catch (const DatabaseError& failure) {
-        open_.erase(path);
-        // Skip a segment that has just been removed, or is damaged. The writer reports damage.
-        if (exists(path) && !failure.damaged) throw;
-    }
 }
 
 }  // namespace waypost::storage
