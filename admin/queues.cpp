@@ -75,9 +75,9 @@ void command_queues(ApiCall& call, queues::Verb verb) {
         throw ApiError(409, "mail in Poison is released one message at a time, with `waypost message resume ID`");
     if (call.find("filter")) {
         select_queues(overview, {call.filter(QueueOverview::queue_fields())}, [&](const Row& row) {
-            const bool skipped =
-                text_of(row, "id") == poison_queue ||
-                verb == (text_of(row, "status") == "suspended" ? queues::Verb::retry : queues::Verb::resume);
+            const bool is_suspended = text_of(row, "status") == "suspended";
+            const bool skipped = text_of(row, "id") == poison_queue || (verb == queues::Verb::retry && is_suspended) ||
+                                 (verb == queues::Verb::resume && !is_suspended);
             if (!skipped) ids.push_back(text_of(row, "id"));
             return true;
         });

@@ -75,7 +75,8 @@ public:
         std::set<std::string> tracked, past, refusals;
         std::vector<Row> history;  // the last event of each message, and of each kind of refusal
         const auto& events = storage::event_view();
-        tracking_.search({wanted_.filter(events), newest_first(events, "time"), max_events}, [&](Row event) {
+        const auto tracking = read_tracking(call_);
+        tracking.search({wanted_.filter(events), newest_first(events, "time"), max_events}, [&](Row event) {
             const auto id = text_of(event, "id");
             if (!id.empty()) tracked.insert(id);
             auto& seen = id.empty() ? refusals : past;
@@ -166,7 +167,8 @@ private:
         const auto& events = storage::event_view();
         std::optional<Row> last_event;
         std::vector<Row> steps;
-        tracking_.search({events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
+        const auto tracking = read_tracking(call_);  // after the queue, so that it has a departure that came between
+        tracking.search({events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
             if (!last_event) last_event = event;
             if (const auto detail = text_of(event, "detail"); text_of(event, "event") == name_of(EventKind::receive) &&
                                                               detail.find(" report about ") != std::string::npos)
@@ -368,7 +370,6 @@ private:
     const SearchText& wanted_;
     const routing::LocalTopology& topology_ = call_.config().organization.topology;
     QueueOverview overview_;
-    storage::TrackingReader tracking_ = read_tracking(call_);
     std::vector<Row> findings_;
     std::map<std::string, std::string> reports_;  // how each DSN of this server arose
     std::size_t message_count_ = 0;
