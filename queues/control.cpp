@@ -57,12 +57,13 @@ void CommandHandler::command_queues(const std::vector<std::string>& ids, const O
             return done(Error{
                 fmt::format("queue {} is suspended; `waypost queue resume {}` lets its mail go", id, shell_word(id))});
     }
+    if (!command.dry_run)
+        for (const auto& id : ids) command_queue(cache_.queue(id), command);
+    if (command.verb == Verb::retry || command.verb == Verb::resubmit)
+        return retry_messages(ids, command, total, std::move(done));
     if (command.dry_run) return done(total);
-    for (const auto& id : ids) command_queue(cache_.queue(id), command);
     if (command.verb == Verb::suspend) return finish(done, total, "");
-    if (command.verb == Verb::resume)
-        return rerouter_.review({ids}, [this, done, total](const std::string& error) { finish(done, total, error); });
-    retry_messages(ids, command, total, std::move(done));
+    rerouter_.review({ids}, [this, done, total](const std::string& error) { finish(done, total, error); });
 }
 
 void CommandHandler::command_queue(Queue& queue, const OperatorCommand& command) {
@@ -83,13 +84,14 @@ void CommandHandler::command_queue(Queue& queue, const OperatorCommand& command)
 // Ready mail only waits for its queue, so a retry need not read it: in a backlog, that is nearly all.
 void CommandHandler::retry_messages(const std::vector<std::string>& queues, const OperatorCommand& command,
                                     std::size_t total, CountCallback done) {
-    const bool only_held = command.verb == Verb::retry && std::ranges::count(queues, unreachable_queue) == 0;
+    const bool only_held =
+        command.dry_run || (command.verb == Verb::retry && std::ranges::count(queues, unreachable_queue) == 0);
     const auto count = std::make_shared<std::size_t>(total);
     const auto action = [this, command, count](CacheEntry& entry) {
+        const bool waits = entry.solution.status == QueueStatus::retry || entry.solution.queue == unreachable_queue;
         if (!applies(command, entry)) {
             *count -= *count > 0;
-        } else if (command.verb == Verb::resubmit || entry.solution.status == QueueStatus::retry ||
-                   entry.solution.queue == unreachable_queue) {
+        } else if (!command.dry_run && (waits || command.verb == Verb::resubmit)) {
             execute(command, entry);
         }
     };

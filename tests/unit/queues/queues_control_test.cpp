@@ -109,10 +109,16 @@ TEST_CASE("one retry reaches every deferred message of many queues, and leaves s
     rig.command(ids[8], {Verb::suspend});
     REQUIRE(rig.workers.history.size() == ids.size());
 
-    std::size_t count = 0;
-    rig.engine->control().command_queues(queues, {Verb::retry}, [&](const auto& result) { count = *result; });
-    rig.settle();
-    CHECK(count == ids.size() - 1);
+    const auto count_of = [&](const queues::OperatorCommand& command) {
+        std::size_t count = 0;
+        rig.engine->control().command_queues(queues, command, [&](const auto& result) { count = *result; });
+        rig.settle();
+        return count;
+    };
+    for (const auto verb : {Verb::retry, Verb::resubmit})
+        CHECK(count_of({.verb = verb, .dry_run = true}) == ids.size() - 1);
+    CHECK(rig.workers.history.size() == ids.size());
+    CHECK(count_of({Verb::retry}) == ids.size() - 1);
     CHECK(rig.workers.history.size() == 2 * ids.size() - 1);
 }
 
