@@ -39,8 +39,7 @@ void QueuedMailSearch::complete() {
 }
 
 void QueuedMailSearch::add_matches(const storage::MessageScope& scope) {
-    const std::vector<Ordering> newest_first{{*find_field(storage::message_view().fields(), "id"), true}};
-    reader_.list(scope, newest_first, limit_, [&](const Row& row) {
+    reader_.list(scope, storage::message_view().descending("id"), limit_, [&](const Row& row) {
         ids_.insert(text_of(row, "id"));
         return ids_.size() < limit_;
     });

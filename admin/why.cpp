@@ -19,10 +19,6 @@ namespace {
 
 constexpr std::size_t default_limit = 20, max_events = 2000, max_steps = 30;
 
-std::vector<Ordering> newest_first(const storage::SqlView& view, std::string_view field) {
-    return {{*find_field(view.fields(), field), true}};
-}
-
 std::vector<std::string> addresses_in(const Row& row) {
     std::vector<std::string> addresses;
     for (const auto& each : row.at("recipients").as_array())
@@ -76,7 +72,7 @@ public:
         std::vector<Row> history;  // the last event of each message, and of each kind of refusal
         const auto& events = storage::event_view();
         const auto tracking = read_tracking(call_);
-        tracking.search({wanted_.filter(events), newest_first(events, "time"), max_events}, [&](Row event) {
+        tracking.search({wanted_.filter(events), events.descending("time"), max_events}, [&](Row event) {
             const auto id = text_of(event, "id");
             if (!id.empty()) tracked.insert(id);
             auto& seen = id.empty() ? refusals : past;
@@ -168,7 +164,7 @@ private:
         std::optional<Row> last_event;
         std::vector<Row> steps;
         const auto tracking = read_tracking(call_);  // after the queue, so that it has a departure that came between
-        tracking.search({events.where("id", id), newest_first(events, "time")}, [&](const Row& event) {
+        tracking.search({events.where("id", id), events.descending("time")}, [&](const Row& event) {
             if (!last_event) last_event = event;
             if (const auto detail = text_of(event, "detail"); text_of(event, "event") == name_of(EventKind::receive) &&
                                                               detail.find(" report about ") != std::string::npos)
@@ -401,11 +397,8 @@ std::map<std::string, std::string> add_other_servers(const ApiCall& call, std::v
 
 // When the server last started after a crash, if that is within the time that tracking covers.
 std::optional<Time> recent_crash(const ApiCall& call, Time tracked_since) {
-    std::error_code missing;
-    const auto written = last_write_time(call.config().folder.last_crash(), missing);
-    if (missing) return std::nullopt;
-    const auto time = floor<Duration>(std::chrono::file_clock::to_sys(written));
-    return time > tracked_since ? std::optional(time) : std::nullopt;
+    const auto time = time_of_file(call.config().folder.last_crash());
+    return time > tracked_since ? time : std::nullopt;
 }
 
 std::string nothing_found(const ApiCall& call, const SearchText& wanted,
@@ -425,6 +418,8 @@ std::string nothing_found(const ApiCall& call, const SearchText& wanted,
     } else {
         text += fmt::format("none was received or refused in the last {}.", period);
     }
+    if (tracking.enabled && since > call.now() - tracking.keep)
+        text += " Tracking lacks some events from before that, so search the log for older mail.";
     for (const auto& [server, error] : silent)
         text += fmt::format(" {} could not be asked: {}.", server, printable(error));
     if (tracking.enabled && silent.empty())

@@ -40,6 +40,7 @@ public:
     const Column& column(std::size_t field) const { return columns_.at(field); }
 
     Filter where(std::string_view name, SqlValue value, Comparison comparison = Comparison::eq) const;
+    std::vector<Ordering> descending(std::string_view name) const { return {{*find_field(fields_, name), true}}; }
 
     struct Condition {
         std::string sql;

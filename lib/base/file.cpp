@@ -153,6 +153,13 @@ std::string file_fingerprint(const Path& path) {
     return fmt::format("{} {} {}.{};", status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
+std::optional<Time> time_of_file(const Path& path) {
+    std::error_code missing;
+    const auto written = last_write_time(path, missing);
+    if (missing) return std::nullopt;
+    return floor<Duration>(std::chrono::file_clock::to_sys(written));
+}
+
 std::vector<Path> files_in(const Path& folder, std::string_view extension) {
     std::vector<Path> paths;
     if (!exists(folder)) return paths;

@@ -4,11 +4,14 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+
+#include "lib/base/time.hpp"
 
 namespace waypost {
 
@@ -61,6 +64,8 @@ void replace_file(const Path& path, std::string_view text, mode_t mode = 0600);
 
 // A fingerprint that changes whenever the file, or the target of a link to it, changes. Empty if the file is missing.
 std::string file_fingerprint(const Path& path);
+
+std::optional<Time> time_of_file(const Path& path);  // of its last change; empty if the file is missing
 
 // The files with that extension, sorted by name; none if the folder is missing.
 std::vector<Path> files_in(const Path& folder, std::string_view extension);

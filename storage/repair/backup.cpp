@@ -7,6 +7,7 @@
 #include "storage/queue/bodies.hpp"
 #include "storage/queue/body_file_reaper.hpp"
 #include "storage/queue/database.hpp"
+#include "storage/tracking/gap.hpp"
 #include "storage/tracking/segment.hpp"
 
 namespace waypost::storage {
@@ -56,6 +57,7 @@ void back_up(const DataFolder& folder, const DataFolder& copy) {
     copy_queue(folder, copy, copy.unfinished_backup());
     for (const auto& path : tracking_segments(folder.tracking()))
         copy_if_intact(path, copy.tracking() / path.filename());
+    extend_gap(copy.tracking(), end_of_gap(folder.tracking()));
     for (const auto& path : {folder.callouts(), folder.clients(), folder.outbox(), folder.idempotency_keys(),
                              folder.imported_mail(), folder.srs_senders(), folder.totals()})
         copy_if_intact(path, copy.root / path.filename());

@@ -2,6 +2,7 @@
 
 #include "lib/base/log.hpp"
 #include "lib/model/ids.hpp"
+#include "storage/tracking/gap.hpp"
 
 namespace waypost::storage {
 namespace {
@@ -10,6 +11,21 @@ namespace {
 constexpr std::int64_t events_per_segment = 100'000;
 constexpr std::size_t max_pending = 200'000;  // events plus their recipients
 constexpr Duration batch_interval = 200ms, burst = 20 * batch_interval;
+
+Time last_change(const Path& segment) {
+    return time_of_file(segment).value_or(Time{});
+}
+
+// SQLite also reports a failed read as damage, so a damaged file is kept as long as an intact one.
+Time end_of_segment(const Path& path) {
+    try {
+        const auto last = TrackingSegment(path, Database::Access::read).last_time();
+        if (last != never) return last;
+    } catch (const DatabaseError& failure) {
+        if (!failure.damaged) throw;
+    }
+    return last_change(path);
+}
 
 }  // namespace
 
@@ -23,9 +39,9 @@ void Tracker::reconfigure(const TrackingSettings& settings) {
 
 void Tracker::add(Event event) {
     std::unique_lock lock(mutex_);
-    if (!settings_.enabled) return;
-    if (pending_ > max_pending) {
-        ++dropped_;
+    if (!settings_.enabled || pending_ > max_pending) {
+        is_behind_ |= settings_.enabled;
+        last_dropped_ = std::max(last_dropped_, event.time);
         return;
     }
     if (!settings_.subjects) event.subject.clear();
@@ -56,7 +72,7 @@ std::int64_t Tracker::purge(const std::string& address) {
                 // The segment may contain the address, and cannot be searched anyway.
                 log::warning(log::storage, "a damaged file of tracking is removed, with its events: {}",
                              failure.what());
-                remove_segment(path);
+                remove(path, last_change(path));
             }
         }
         return count;
@@ -81,20 +97,22 @@ void Tracker::run(const std::stop_token& stop) {
         const auto events = std::exchange(events_, {});
         auto requests = std::exchange(requests_, {});
         const auto settings = settings_;
-        const auto dropped = std::exchange(dropped_, 0);
+        std::string trouble = std::exchange(is_behind_, false) ? "it cannot keep up" : "";
+        gap_ = std::max(gap_, last_dropped_);
         pending_ = 0;
         lock.unlock();
 
         if (!events.empty() && requests.empty())
             next_write = std::max(next_write, Steady::now() - burst) + batch_interval;
-        std::string trouble = dropped > 0 ? "it cannot keep up" : "";
         try {
             if (!events.empty()) write(events, settings);
             if (!last_round) remove_old(settings);
         } catch (const std::runtime_error& failure) {
             trouble = failure.what();
             current_.reset();
+            if (!events.empty()) gap_ = std::max(gap_, events.back().time);
         }
+        record_gap();
         for (auto& request : requests) request();
 
         lock.lock();
@@ -147,18 +165,27 @@ void Tracker::remove_old(const TrackingSettings& settings) {
     for (const auto& path : paths) total += size_of_segment(path);
     for (const auto& path : paths) {
         const bool over_size_limit = total > settings.size && path != paths.back();
-        try {
-            if (!over_size_limit &&
-                TrackingSegment(path, Database::Access::read).last_time() > wall_clock() - settings.keep)
-                return;
-        } catch (const DatabaseError& failure) {
-            if (!failure.damaged) throw;
-            // SQLite also reports a failed read as damage, so the file is kept as long as an intact one.
-            if (std::chrono::file_clock::to_sys(last_write_time(path)) > wall_clock() - settings.keep) return;
-        }
-        if (path == current_path_) current_.reset();
+        // Making room must not depend on a read, which can fail on a full disk.
+        const auto end = over_size_limit ? last_change(path) : end_of_segment(path);
+        if (!over_size_limit && end > wall_clock() - settings.keep) return;
         total -= std::min(total, size_of_segment(path));
-        remove_segment(path);
+        remove(path, end);
+    }
+}
+
+void Tracker::remove(const Path& segment, Time end) {
+    gap_ = std::max(gap_, end);
+    record_gap();  // first, so that a search never finds the events gone and no sign of it
+    if (segment == current_path_) current_.reset();
+    remove_segment(segment);
+}
+
+void Tracker::record_gap() {
+    try {
+        if (gap_ > recorded_gap_) extend_gap(folder_, gap_);
+        recorded_gap_ = gap_;
+    } catch (const std::system_error& failure) {
+        log::debug(log::storage, "{}", failure.what());  // the next round tries again
     }
 }
 

@@ -39,17 +39,22 @@ private:
     void write(std::span<const Event> events, const TrackingSettings& settings);
     void open_segment();
     void remove_old(const TrackingSettings& settings);
+    void remove(const Path& segment, Time end);
+    void record_gap();
 
     Path folder_, current_path_;
     std::optional<TrackingSegment> current_;
     Steady::time_point next_removal_;
+    Time gap_, recorded_gap_;
 
     mutable std::mutex mutex_;
     std::condition_variable_any requested_;
     TrackingSettings settings_;
     std::vector<Event> events_;
     std::vector<std::packaged_task<std::int64_t()>> requests_;
-    std::size_t pending_ = 0, dropped_ = 0;
+    std::size_t pending_ = 0;
+    bool is_behind_ = false;
+    Time last_dropped_;
     std::string trouble_;
     std::jthread thread_;
 };

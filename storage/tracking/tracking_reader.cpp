@@ -1,15 +1,20 @@
 #include "storage/tracking/tracking_reader.hpp"
 
+#include "storage/tracking/gap.hpp"
+
 namespace waypost::storage {
 namespace {
 
-void with_segment(const Path& path, const std::function<void(TrackingSegment&)>& read) {
+// Returns false if the segment was skipped.
+bool with_segment(const Path& path, const std::function<void(TrackingSegment&)>& read) {
     try {
         TrackingSegment segment(path, Database::Access::read);
         read(segment);
+        return true;
     } catch (const DatabaseError& failure) {
         // Skip a segment that has just been removed, or is damaged. The writer reports damage.
         if (exists(path) && !failure.damaged) throw;
+        return false;
     }
 }
 
@@ -30,16 +35,12 @@ void TrackingReader::search(const SearchRequest& search, const RowSink& sink) co
     merger.finish();
 }
 
-// A segment has about an eighth of the limit at most, so the limit has removed nothing while half of it is free.
 Time TrackingReader::complete_since() const {
-    const auto paths = tracking_segments(folder_);
-    std::uint64_t total = 0;
-    for (const auto& path : paths) total += size_of_segment(path);
-    Time first = never;
-    for (const auto& path : paths)
-        if (total > size_limit_ / 2 && first == never)
-            with_segment(path, [&](TrackingSegment& segment) { first = segment.first_time(); });
-    return first == never ? not_before_ : std::max(first, not_before_);
+    auto since = std::max(not_before_, end_of_gap(folder_));
+    for (const auto& path : tracking_segments(folder_))
+        if (!with_segment(path, [](TrackingSegment& segment) { segment.last_time(); }))
+            since = std::max(since, time_of_file(path).value_or(since));
+    return since;
 }
 
 }  // namespace waypost::storage

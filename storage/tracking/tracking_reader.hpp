@@ -9,16 +9,15 @@ namespace waypost::storage {
 class TrackingReader {
 public:
     TrackingReader(Path folder, const TrackingSettings& settings, Time now)
-        : folder_(std::move(folder)), size_limit_(settings.size), not_before_(now - settings.keep) {}
+        : folder_(std::move(folder)), not_before_(now - settings.keep) {}
 
     void search(const SearchRequest& search, const RowSink& sink) const;
 
-    // Events from before this time are gone, by age or to keep within the size limit.
+    // Events from before this time may be missing: too old, removed for room, dropped, or in a damaged file.
     Time complete_since() const;
 
 private:
     Path folder_;
-    std::uint64_t size_limit_;
     Time not_before_;
 };
 

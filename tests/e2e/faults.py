@@ -247,6 +247,7 @@ class FullDisk(FaultCheck):
             self.make_room(name)
         self.tracked(self.offer(REMOTE), "SEND")
         self.assertEqual(self.problems("tracking_failed"), [])
+        self.assertIn("Tracking lacks some events", self.run_cli("why", "nobody@example.org").stderr)
         self.expect_recovery()
         self.assertIn("stopped", (self.folder / "data/logs/main.log").read_text())
 

@@ -6,6 +6,10 @@ class Events(Check):
     def files_with(self, text):
         return [path.name for path in (self.folder / "data/tracking").iterdir() if text in path.read_bytes()]
 
+    def assert_why_admits_a_gap(self, text):
+        self.assertRegex(self.run_cli("why", text).stderr,
+                         r"or refused in the last [^.]*(second|minute)s?\. Tracking lacks some events")
+
     def test_each_step_is_an_event(self):
         self.relay(entry("group", address="team@example.com", members=["c@example.com", "gone@example.org"]),
                    entry("mailbox", address="cy@example.com", aliases=["c@example.com"]),
@@ -21,7 +25,7 @@ class Events(Check):
         self.relay()
         self.stop()
         self.serve()
-        self.assertIn("none was received", self.run_cli("why", "bob@example.org").stderr)
+        self.assertIn("none was received or refused in the last 30 days. If it", self.run_cli("why", "bob@example.org").stderr)
         self.assertNotIn("did not stop cleanly", self.log())
         self.crash_and_recover()
         self.assertIn("the second before a crash", self.run_cli("why", "bob@example.org").stderr)
@@ -57,7 +61,18 @@ class Events(Check):
             self.tracked(ids[-1], "SEND")
         eventually(lambda: not self.found("track", "--id", ids[0]), "the oldest events make room")
         self.tracked(ids[-1], "SEND")
-        self.assertRegex(self.run_cli("why", ids[0]).stderr, r"or refused in the last [^.]*(second|minute)")
+        self.assert_why_admits_a_gap(ids[0])
+        self.stop()
+        self.serve('[tracking]\nsize = "1GB"')
+        self.assert_why_admits_a_gap(ids[0])
+
+    def test_why_does_not_deny_mail_from_while_tracking_was_off(self):
+        self.serve("[tracking]\nenabled = false")
+        given = self.send(SENDER)
+        self.drained()
+        self.stop()
+        self.serve("[tracking]\nenabled = true")
+        self.assert_why_admits_a_gap(given)
 
     def test_a_damaged_file_does_not_silence_why(self):
         self.relay(up=False)
@@ -69,6 +84,7 @@ class Events(Check):
         self.serve()
         self.assertEqual([finding["id"] for finding in self.cli("why", given)], [given])
         self.tracked(self.send(SENDER), "DELIVER")
+        self.assert_why_admits_a_gap("nobody@example.org")
 
 
 class Refusals(Check):
