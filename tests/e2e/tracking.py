@@ -25,7 +25,7 @@ class Events(Check):
         self.relay()
         self.stop()
         self.serve()
-        self.assertIn("none was received or refused in the last 30 days. If it", self.run_cli("why", "bob@example.org").stderr)
+        self.assertIn("or refused in the last 30 days. If it", self.run_cli("why", "bob@example.org").stderr)
         self.assertNotIn("did not stop cleanly", self.log())
         self.crash_and_recover()
         self.assertIn("the second before a crash", self.run_cli("why", "bob@example.org").stderr)

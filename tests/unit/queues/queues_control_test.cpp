@@ -1,4 +1,6 @@
 // What operators, reloads, agents and crashes do to queued mail.
+#include <fmt/format.h>
+
 #include "tests/unit/catch.hpp"
 #include "tests/unit/queues/engine_rig.hpp"
 
