@@ -85,6 +85,14 @@ address = "{SENDER}"
         """All that the server has written to standard error."""
         return (self.folder / "log").read_text(errors="replace")
 
+    def server_state(self):
+        if not getattr(self, "server", None):
+            return "No server is running."
+        status = self.server.poll()
+        state = "is running" if status is None else f"ended with {status}"
+        log = self.log() if (self.folder / "log").exists() else ""
+        return f"The server {state}. Its log ends:\n{log[-2000:]}"
+
     def stop(self, how=signal.SIGTERM):
         if not self.server:
             return None

@@ -34,6 +34,12 @@ class Result(unittest.TestResult):
     def addSuccess(self, test):
         self.passed += 1
 
+    def addFailure(self, test, err):
+        """Adds the server's state, before the cleanup deletes it: a rare failure may not come again."""
+        if server_state := getattr(test, "server_state", None):
+            err[1].add_note(server_state())
+        super().addFailure(test, err)
+
     def startTest(self, test):
         super().startTest(test)
         signal.signal(signal.SIGINT, self.interrupt)
